@@ -1,0 +1,163 @@
+"""Turns callers' JSON into typed values, and holds the checks that every field of a kind shares.
+
+A check raises `ValueError` naming the field. Raised from a struct's `__post_init__`, msgspec adds the
+path to the struct, and `decode` turns it into a 422.
+"""
+
+import json
+import re
+from functools import cache
+from typing import Any, TypeVar
+
+import ada_url
+import msgspec
+
+from tidings.errors import Invalid, Malformed
+
+T = TypeVar("T")
+
+KB = 1024
+MAX_JSON_BYTES = 4 * KB * KB
+MAX_DEPTH = 32
+MAX_NAME_LENGTH = 200
+MAX_URL_BYTES = 8 * KB
+MAX_DATA_BYTES = 64 * KB
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
+_ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+_ATOM = r"[^\s\x00-\x1f\x7f-\x9f()<>\[\]:;@\\,.\"]+"
+_LABEL = r"[^\W_](?:[\w-]*[^\W_])?"
+_EMAIL = re.compile(rf"{_ATOM}(?:\.{_ATOM})*@{_LABEL}(?:\.{_LABEL})+")
+
+
+class Input(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """The base of everything that a caller sends: an unknown field is an error."""
+
+
+@cache
+def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(shape)
+
+
+def decode(body: bytes, shape: type[T]) -> T:
+    """Parses one JSON document, refusing what no database can store and anything nested too deep."""
+    try:
+        if _needs_a_closer_look(body):
+            _check_tree(body)
+        value: T = _decoder(shape).decode(body)
+    except msgspec.ValidationError as error:
+        raise Invalid(explain(error)) from None
+    except UnicodeDecodeError:
+        raise Malformed("The body is not UTF-8. Save or encode it as UTF-8.") from None
+    except RecursionError:
+        raise Invalid(f"The body is nested more than {MAX_DEPTH} deep.") from None
+    except ValueError as error:
+        raise Malformed(f"The body is not valid JSON: {error}.") from None
+    return value
+
+
+def convert(value: object, shape: type[T], *, strict: bool = True) -> T:
+    """As `decode`, for values that are parsed already. Without `strict`, text may stand for a number."""
+    try:
+        return msgspec.convert(value, shape, strict=strict)
+    except msgspec.ValidationError as error:
+        raise Invalid(explain(error)) from None
+
+
+def explain(error: msgspec.ValidationError) -> str:
+    """Rewrites "Expected `str` - at `$.to.users[0]`" as "`to.users[0]`: Expected `str`."."""
+    problem, found, path = str(error).rpartition(" - at `$")
+    if not found:
+        return f"{path.rstrip('.')}."
+    return f"`{path.removeprefix('.')}: {problem.rstrip('.')}."
+
+
+def _needs_a_closer_look(body: bytes) -> bool:
+    if body.count(b"[") + body.count(b"{") > MAX_DEPTH:
+        return True
+    return b"\\u" in body and bool(_ESCAPED_NUL.search(body) or _ESCAPED_SURROGATE.search(body))
+
+
+def _check_tree(body: bytes) -> None:
+    # The standard parser lets lone surrogates through, so the field that holds one can be named.
+    _check_node(json.loads(body.decode()), [])
+
+
+def _check_node(node: object, path: list[str | int]) -> None:
+    if isinstance(node, str):
+        if _UNSTORABLE.search(node):
+            raise Invalid(f"`{_spell(path)}` holds a NUL or a lone surrogate, which is not text. Remove it.")
+    elif isinstance(node, dict | list):
+        if len(path) >= MAX_DEPTH:
+            raise Invalid(f"`{_spell(path[:3])}` is nested more than {MAX_DEPTH} deep.")
+        for step, child in node.items() if isinstance(node, dict) else enumerate(node):
+            _check_node(step, path)
+            path.append(step)
+            _check_node(child, path)
+            path.pop()
+
+
+def _spell(path: list[str | int]) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:40]}" for step in path)
+    return "".join(steps).removeprefix(".") or "body"
+
+
+def name(field: str, value: str | int) -> str:
+    """A user id, topic name or other label. A JSON integer is taken as its digits."""
+    text = str(value)
+    if not 0 < len(text) <= MAX_NAME_LENGTH:
+        raise ValueError(f"`{field}` must have 1 to {MAX_NAME_LENGTH} characters")
+    if text in (".", ".."):
+        raise ValueError(f"`{field}` cannot be `.` or `..`")
+    return line(field, text)
+
+
+def line(field: str, text: str) -> str:
+    if _CONTROL.search(text):
+        raise ValueError(f"`{field}` cannot hold line breaks or other control characters")
+    return text
+
+
+def within(field: str, value: str | bytes | None, limit: int) -> None:
+    """Refuses a value of more than `limit` bytes."""
+    if value and len(value) * 4 > limit and len(value.encode() if isinstance(value, str) else value) > limit:
+        raise ValueError(f"`{field}` is past its limit of {limit // KB} KB")
+
+
+def data(field: str, value: object) -> None:
+    if value:
+        within(field, msgspec.json.encode(value), MAX_DATA_BYTES)
+
+
+def email(field: str, text: str) -> str:
+    address = line(field, text).strip()
+    if len(address) > 254 or not _EMAIL.fullmatch(address):
+        raise ValueError(f"`{field}` is not an email address such as ada@example.com")
+    return address
+
+
+def phone(field: str, text: str) -> str:
+    """Returns the number in E.164."""
+    import phonenumbers  # Slow to import, and many installs store no phone.
+
+    try:
+        number = phonenumbers.parse(line(field, text))
+    except phonenumbers.NumberParseException:
+        number = None
+    if number is None or not phonenumbers.is_possible_number(number):
+        raise ValueError(f"`{field}` is not a phone number with its country code, such as +14155550123")
+    return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+
+
+def web_url(field: str, text: str) -> str:
+    """Returns an http or https URL as a browser would normalise it."""
+    within(field, line(field, text), MAX_URL_BYTES)
+    try:
+        url = ada_url.normalize_url(text)
+    except ValueError:
+        url = ""
+    if not url.startswith(("http://", "https://")):
+        raise ValueError(f"`{field}` must be a whole http or https URL")
+    return url

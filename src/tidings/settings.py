@@ -1,0 +1,160 @@
+"""Settings: flags first, then `TIDINGS_*` variables, then the TOML file, then the defaults below."""
+
+import ipaddress
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from tidings import inputs
+from tidings.errors import CannotStart, Invalid
+from tidings.inputs import Input
+
+Positive = Annotated[int, Meta(gt=0, le=10**12)]
+Count = Annotated[int, Meta(ge=0, le=10**12)]
+Days = Annotated[float, Meta(gt=0, le=36_500)]
+
+_SECONDS_IN = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
+# Read by the SDK and the CLI, so they may well be set where a server starts.
+_CLIENT_VARIABLES = {"TIDINGS_URL", "TIDINGS_APP"}
+
+
+class Network(Input):
+    allow: list[str] = []
+    ca_file: str | None = None
+
+    def __post_init__(self) -> None:
+        for network in self.allow:
+            try:
+                ipaddress.ip_network(network)
+            except ValueError:
+                raise ValueError(f"`allow` holds {network!r}, which is not like 10.0.0.0/8") from None
+
+
+class Retry(Input):
+    max_retries: Count | None = None
+    base_delay: Annotated[float, Meta(gt=0, le=3600)] = 10
+
+
+class Fanout(Input):
+    merge_on_read_above: Count = 10_000
+    campaign_above: Count = 100_000
+    shard_size: Positive = 50_000
+
+
+class Queue(Input):
+    backlog_quota: Positive = 50_000_000
+    open_low_lanes: Positive = 16
+
+
+class Retention(Input):
+    deliveries_days: Days = 30
+    inbox_days: Days = 90
+
+
+class ProviderSettings(Input):
+    """What every `[providers.NAME]` section takes. Each provider adds its own keys."""
+
+    type: str
+    app: str = "default"
+    endpoint: str | None = None
+    rate: float | str | None = None
+    concurrency: Annotated[int, Meta(gt=0, le=100_000)] | None = None
+
+    def __post_init__(self) -> None:
+        if self.endpoint is not None:
+            self.endpoint = inputs.web_url("endpoint", self.endpoint).rstrip("/")
+        self.per_second()
+
+    def per_second(self) -> float | None:
+        if self.rate is None:
+            return None
+        count, _, period = str(self.rate).partition("/")
+        try:
+            rate = float(count) / _SECONDS_IN[period.strip() or "second"]
+        except (ValueError, KeyError):
+            rate = 0
+        if not 0 < rate < float("inf"):
+            raise ValueError('`rate` must be a positive number a second, or like "50000/day"')
+        return rate
+
+
+class Settings(Input):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65_535)] = 8700
+    data: str = "tidings-data"
+    config: str | None = None
+    paused: bool = False
+    api_key: Annotated[str, Meta(min_length=16, pattern=r"^[!-~]+$")] | None = None
+    secret: Annotated[str, Meta(min_length=16)] | None = None
+    database_url: str | None = None
+    public_url: str | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "json", "text"] = "auto"
+    network: Network = field(default_factory=Network)
+    retry: Retry = field(default_factory=Retry)
+    fanout: Fanout = field(default_factory=Fanout)
+    queue: Queue = field(default_factory=Queue)
+    retention: Retention = field(default_factory=Retention)
+    # Each section is checked by its provider.
+    providers: dict[str, dict[str, Any]] = {}
+
+    def __post_init__(self) -> None:
+        if self.database_url and not self.database_url.startswith(("postgresql://", "postgres://")):
+            raise ValueError("`database_url` must begin with postgresql://. Leave it out for SQLite")
+        if self.public_url is not None:
+            self.public_url = inputs.web_url("public_url", self.public_url).rstrip("/")
+            if "?" in self.public_url or "#" in self.public_url:
+                raise ValueError("`public_url` cannot have a query or a fragment")
+
+    def path(self, name: str) -> Path:
+        """A file that the settings name: relative to the TOML file, wherever the server starts."""
+        return (Path(self.config).parent if self.config else Path()) / Path(name).expanduser()
+
+
+def load(flags: Mapping[str, object], environment: Mapping[str, str]) -> Settings:
+    """Flags that are None were not given. A section's key is a variable too: `TIDINGS_RETRY__BASE_DELAY`."""
+    variables = {
+        name: value
+        for name, value in environment.items()
+        if name.startswith("TIDINGS_") and name not in _CLIENT_VARIABLES and value
+    }
+    layers = {name: _from_variable(name, value) for name, value in variables.items()}
+    layers |= {f"--{name}": {name: value} for name, value in flags.items() if value is not None}
+    if config := flags.get("config") or variables.get("TIDINGS_CONFIG"):
+        layers = {str(config): _from_file(Path(str(config)))} | layers
+
+    merged: dict[str, Any] = {}
+    for source, layer in layers.items():
+        _merge(merged, layer)
+        try:
+            inputs.convert(merged, Settings, strict=False)
+        except Invalid as error:
+            raise CannotStart(f"Bad setting in {source}: {error.detail}") from None
+    return msgspec.convert(merged, Settings, strict=False)
+
+
+def _from_variable(name: str, value: str) -> dict[str, Any]:
+    *sections, key = name.removeprefix("TIDINGS_").lower().split("__")
+    layer: dict[str, Any] = {key: [part.strip() for part in value.split(",")] if key == "allow" else value}
+    for section in reversed(sections):
+        layer = {section: layer}
+    return layer
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise CannotStart(f"Cannot read the settings file {path}: {error}") from None
+
+
+def _merge(base: dict[str, Any], layer: Mapping[str, Any]) -> None:
+    for key, value in layer.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            _merge(base[key], value)
+        else:
+            base[key] = value
