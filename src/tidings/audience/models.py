@@ -11,6 +11,7 @@ from tidings import inputs
 from tidings.inputs import Input
 
 MAX_DEVICES = 100
+MAX_TOPICS = 10_000
 
 _LOCALE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,4}")
 _CLOCK_TIME = re.compile(r"([01]\d|2[0-3]):[0-5]\d", re.ASCII)
@@ -103,7 +104,7 @@ class UserRecord(Profile, kw_only=True):
     """A user with all that belongs to them: a line of an import, or an object in `to.users`."""
 
     id: str | int
-    topics: Annotated[list[str | int | Edge], Meta(max_length=10_000)] = []
+    topics: Annotated[list[str | int | Edge], Meta(max_length=MAX_TOPICS)] = []
     devices: Annotated[list[NewDevice], Meta(max_length=MAX_DEVICES)] = []
     blocks: Annotated[list[str | int], Meta(max_length=10_000)] = []
 
