@@ -1,0 +1,59 @@
+"""The signed token that APNs takes in place of a password."""
+
+from pathlib import Path
+
+import jwt
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+# Apple refuses a token older than an hour, and renewals less than 20 minutes apart.
+_RENEW_AFTER = 40 * 60
+_RENEW_AT_MOST_EVERY = 20 * 60
+
+
+def read_key(path: Path) -> ec.EllipticCurvePrivateKey:
+    # The path stays out of these messages, in case the key itself was pasted in its place.
+    try:
+        key = load_pem_private_key(path.read_bytes(), password=None)
+    except OSError as error:
+        raise ValueError(f"`key_file` cannot be read: {error.strerror}") from None
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, ec.EllipticCurvePrivateKey) or not isinstance(key.curve, ec.SECP256R1):
+        raise ValueError("`key_file` must be the .p8 file from Apple: a P-256 private key in PEM")
+    return key
+
+
+class ProviderToken:
+    def __init__(self, key: ec.EllipticCurvePrivateKey, key_id: str, team_id: str) -> None:
+        self._key, self._key_id, self._team_id = key, key_id, team_id
+        self._header = ""
+        self._issued_at = 0.0
+        self._hold_until = 0.0
+
+    def header(self, now: float) -> str:
+        # The lower bound catches a clock that was set back.
+        if not self._header or not -60 < now - self._issued_at < _RENEW_AFTER:
+            token = jwt.encode(
+                {"iss": self._team_id, "iat": int(now)},
+                self._key,
+                algorithm="ES256",
+                headers={"kid": self._key_id, "typ": None},
+            )
+            self._header, self._issued_at = f"authorization: bearer {token}", now
+        return self._header
+
+    def replace(self, expired: str, now: float) -> bool:
+        """Drops a header that APNs called expired. Returns whether there is another to try."""
+        if expired != self._header:
+            return True
+        if now < self._hold_until:
+            return False
+        self._header = ""
+        self.hold(now)
+        return True
+
+    def hold(self, now: float) -> None:
+        """Stops early renewals for as long as Apple asks."""
+        self._hold_until = now + _RENEW_AT_MOST_EVERY
