@@ -6,7 +6,7 @@ path to the struct, and `decode` turns it into a 422.
 
 import json
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import ada_url
@@ -22,6 +22,7 @@ MAX_DEPTH = 32
 MAX_NAME_LENGTH = 200
 MAX_URL_BYTES = 8 * KB
 MAX_DATA_BYTES = 64 * KB
+_MAX_EMAIL_LENGTH = 254
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
@@ -30,6 +31,10 @@ _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _ATOM = r"[^\s\x00-\x1f\x7f-\x9f()<>\[\]:;@\\,.\"]+"
 _LABEL = r"[^\W_](?:[\w-]*[^\W_])?"
 _EMAIL = re.compile(rf"{_ATOM}(?:\.{_ATOM})*@{_LABEL}(?:\.{_LABEL})+")
+# Nearly every address, and much quicker to match.
+_PLAIN_EMAIL = re.compile(
+    r"[\w+-]++(?:\.[\w+-]++)*+@[a-zA-Z0-9]++(?:[.-][a-zA-Z0-9]++)*\.[a-zA-Z]++", re.ASCII
+)
 
 
 class Input(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
@@ -111,11 +116,11 @@ def name(field: str, value: str | int) -> str:
         raise ValueError(f"`{field}` must have 1 to {MAX_NAME_LENGTH} characters")
     if text in (".", ".."):
         raise ValueError(f"`{field}` cannot be `.` or `..`")
-    return line(field, text)
+    return text if text.isprintable() else line(field, text)
 
 
 def line(field: str, text: str) -> str:
-    if _CONTROL.search(text):
+    if not text.isprintable() and _CONTROL.search(text):
         raise ValueError(f"`{field}` cannot hold line breaks or other control characters")
     return text
 
@@ -132,23 +137,45 @@ def data(field: str, value: object) -> None:
 
 
 def email(field: str, text: str) -> str:
+    if len(text) <= _MAX_EMAIL_LENGTH and _PLAIN_EMAIL.fullmatch(text):
+        return text
     address = line(field, text).strip()
-    if len(address) > 254 or not _EMAIL.fullmatch(address):
+    if len(address) > _MAX_EMAIL_LENGTH or not address.isprintable() or not _EMAIL.fullmatch(address):
         raise ValueError(f"`{field}` is not an email address such as ada@example.com")
     return address
 
 
 def phone(field: str, text: str) -> str:
     """Returns the number in E.164."""
+    compact = text.replace(" ", "").replace("-", "").replace("(", "").replace(")", "")
+    if (plain := _plain_phone(compact[:4])) and plain.fullmatch(compact):
+        return compact
+
     import phonenumbers  # Slow to import, and many installs store no phone.
 
     try:
         number = phonenumbers.parse(line(field, text))
     except phonenumbers.NumberParseException:
         number = None
-    if number is None or not phonenumbers.is_possible_number(number):
+    # `is_possible_number` would also pass a number that lacks its area code.
+    possible = phonenumbers.ValidationResult.IS_POSSIBLE
+    if number is None or phonenumbers.is_possible_number_with_reason(number) != possible:
         raise ValueError(f"`{field}` is not a phone number with its country code, such as +14155550123")
     return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+
+
+@lru_cache(maxsize=2048)
+def _plain_phone(start: str) -> re.Pattern[str] | None:
+    """The numbers with this country code that parsing, which is twenty times slower, would leave alone."""
+    import phonenumbers
+
+    for code, regions in phonenumbers.COUNTRY_CODE_TO_REGION_CODE.items():
+        if start.startswith(f"+{code}"):
+            rules = phonenumbers.PhoneMetadata.metadata_for_region_or_calling_code(code, regions[0])
+            if rules and rules.general_desc:
+                lengths = "|".join(f"[0-9]{{{length}}}" for length in rules.general_desc.possible_length)
+                return re.compile(rf"\+{code}(?!0|{rules.national_prefix_for_parsing or 0})(?:{lengths})")
+    return None
 
 
 def web_url(field: str, text: str) -> str:

@@ -56,10 +56,11 @@ class Profile(Input):
                 raise ValueError("`locale` must be a language tag such as en or pt-BR")
             self.locale = self.locale.replace("_", "-")
         if isinstance(self.timezone, str):
-            if self.timezone.lower() not in _timezones():
+            self.timezone = _timezones().get(self.timezone.lower())
+            if self.timezone is None:
                 raise ValueError("`timezone` must be an IANA name such as Europe/Berlin")
-            self.timezone = _timezones()[self.timezone.lower()]
-        inputs.data("data", self.data)
+        if self.data:
+            inputs.data("data", self.data)
 
 
 class NewDevice(Input):

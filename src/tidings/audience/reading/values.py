@@ -7,7 +7,8 @@ from tidings.audience.models import MAX_TOPICS, QuietHours
 
 # Zero-width and direction marks, which come along when text is copied from a web page or an address book.
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u2060\u00a0 "
-_NAMED_ADDRESS = re.compile(r'(?:"[^"]*"|[^<>@]|(?<=\S)@(?=[^\s,;]*\s*<))*<([^<>]*)>')
+# Any other @ in the name suggests a list of addresses, of which the last must not win.
+_NAMED_ADDRESS = re.compile(r'(?:"[^"]*"|[^<>@]*(?:@[^<>@\s,;]*)?)\s*<([^<>]*)>')
 _REFORMATTED_NUMBER = re.compile(
     r"\d+(?:[.,]\d+)?[Ee]\+\d+|\d\.\d+E\d+|\d+[.,]00?|\d{1,3}(?:,\d{3})+(?:\.00?)?"
 )
@@ -17,6 +18,8 @@ _TIME_RANGE = re.compile(r"(\d\d?:\d\d)\s*[-\u2013]\s*(\d\d?:\d\d)")
 
 
 def user_id(cell: str) -> str:
+    if cell.isalnum():
+        return cell
     text = _without_text_formula(cell)
     if _REFORMATTED_NUMBER.fullmatch(text) or _FORMULA_ERROR.fullmatch(text):
         raise ValueError("`id` was changed by a spreadsheet. Format the column as text and export it again")
@@ -27,7 +30,7 @@ def email(cell: str) -> str:
     text = cell.strip(_INVISIBLE)
     if text.endswith(">") and len(text) < inputs.KB and (named := _NAMED_ADDRESS.fullmatch(text)):
         text = named[1].strip()
-    return text[7:] if text[:7].lower() == "mailto:" else text
+    return text[7:] if ":" in text and text[:7].lower() == "mailto:" else text
 
 
 def is_address(cell: str) -> bool:
@@ -44,7 +47,7 @@ def phone(cell: str) -> str:
 
 
 def topics(cell: str) -> list[str]:
-    names = [name for name in dict.fromkeys(map(str.strip, _TOPIC_SEPARATOR.split(cell))) if name]
+    names = [*dict.fromkeys(filter(None, map(str.strip, _TOPIC_SEPARATOR.split(cell))))]
     if len(names) > MAX_TOPICS:
         raise ValueError(f"`topics` is past its limit of {MAX_TOPICS} names")
     return names
