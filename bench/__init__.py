@@ -1,0 +1,1 @@
+"""Benchmarks of Tidings against its peers. Run `python -m bench --help`."""

@@ -1,0 +1,62 @@
+"""Runs the peers that are Python libraries, and checks what they did."""
+
+from bench import tools
+from bench.checks import patience
+from bench.figures import Baseline
+from bench.processes import LOOPBACK, free_ports, output_of, running
+from bench.run import Run, once
+from bench.workload import TOPIC_SIZE
+
+
+@once
+def aioapns(run: Run, devices: int) -> Baseline:
+    receiver = run.receiver
+    receiver.reset()
+    command = _script(
+        "aioapns_sender", receiver.apns_port, receiver.keys.authority, receiver.keys.apns_key, devices
+    )
+    seconds = float(output_of(command, core=run.cores.measured, timeout=patience(devices)))
+    receiver.last_arrival("peer", range(devices))
+    return Baseline("aioapns", devices / seconds)
+
+
+@once
+def celery(run: Run, webhooks: int) -> Baseline:
+    """Only the worker is on the measured core: Redis and the producer share the other with the receiver."""
+    run.receiver.reset()
+    [port] = free_ports(1)
+    variables = {"BENCH_REDIS_URL": f"redis://{LOOPBACK}:{port}"}
+    broker = [
+        tools.program("redis-server"),
+        "--bind",
+        LOOPBACK,
+        "--port",
+        port,
+        "--dir",
+        run.folder,
+        "--save",
+        "",
+    ]
+    worker = [
+        *(tools.peers_python(), "-m", "celery", "--app", "bench.peers.celery_webhooks", "worker"),
+        *("--pool", "solo", "--without-gossip", "--without-mingle", "--without-heartbeat"),
+    ]
+    producer = _script("celery_webhooks", run.receiver.webhook_base, webhooks)
+    with running(broker, core=run.cores.load, log=run.path("redis.log")) as redis:
+        redis.wait_for_port(port)
+        with running(worker, core=run.cores.measured, log=run.path("celery.log"), variables=variables):
+            seconds = output_of(
+                producer, core=run.cores.load, timeout=patience(webhooks), variables=variables
+            )
+    run.receiver.last_arrival("peer", range(webhooks))
+    return Baseline("Celery", webhooks / float(seconds))
+
+
+def django(run: Run, users: int, posts: int) -> Baseline:
+    command = _script("django_inbox", run.path("django.db"), users, posts)
+    seconds = float(output_of(command, core=run.cores.measured, timeout=patience(users + posts * TOPIC_SIZE)))
+    return Baseline("Django", posts * TOPIC_SIZE / seconds)
+
+
+def _script(name: str, *arguments: object) -> list[object]:
+    return [tools.peers_python(), "-m", f"bench.peers.{name}", *arguments]

@@ -1,0 +1,62 @@
+"""ntfy with its message cache on SQLite, as durable as Tidings, and no rate limits. A topic is a user."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from bench import load, tools, workload
+from bench.client import Client
+from bench.figures import Baseline
+from bench.processes import LOOPBACK, free_ports, running
+from bench.run import Run
+
+
+def publishes(run: Run, users: int, seconds: int) -> Baseline:
+    requests = load.Requests("POST", "/", users, expect='"id":', body=json.dumps(_message("@")))
+    with _serving(run) as (api, cache):
+        result = load.saturate(api, requests, seconds=seconds, core=run.cores.load)
+    with closing(sqlite3.connect(cache)) as database:
+        result.require_stored(database.execute("SELECT count(*) FROM messages").fetchone()[0])
+    return Baseline("ntfy", result.rate)
+
+
+def polls(run: Run, users: int, seconds: int) -> Baseline:
+    requests = load.Requests("GET", "/user-@/json?poll=1", users, workload.TEXT, times=workload.PAGE_SIZE)
+    with _serving(run) as (api, _):
+        load.concurrently(lambda user: api.post("/", _message(user)), [*range(users)] * workload.PAGE_SIZE)
+        return Baseline("ntfy", load.saturate(api, requests, seconds=seconds, core=run.cores.load).rate)
+
+
+def _message(user: int | str) -> dict[str, str]:
+    content = workload.content("peer")
+    return {
+        "topic": f"user-{user}",
+        "title": content["title"],
+        "message": content["body"],
+        "click": content["url"],
+    }
+
+
+@contextmanager
+def _serving(run: Run) -> Iterator[tuple[Client, Path]]:
+    [port] = free_ports(1)
+    cache, config = run.path("ntfy.db"), run.path("ntfy.yml")
+    settings = {
+        "listen-http": f"{LOOPBACK}:{port}",
+        # In the file's name the pragmas hold for every pooled connection; a start-up query reaches only one.
+        "cache-file": f"{cache}?_journal_mode=WAL&_synchronous=FULL&_busy_timeout=15000",
+        "visitor-request-limit-exempt-hosts": LOOPBACK,
+        "visitor-subscription-limit": 1_000_000,
+        "global-topic-limit": 1_000_000,
+        "log-level": "warn",
+    }
+    config.write_text(json.dumps(settings))
+    command = [tools.ntfy(), "serve", "--config", config]
+    with (
+        running(command, core=run.cores.measured, log=run.path("ntfy.log")) as ntfy,
+        closing(Client(port)) as api,
+    ):
+        ntfy.wait_for_port(port)
+        yield api, cache
