@@ -32,13 +32,16 @@ def test_the_server_ends_when_its_test_process_is_killed():
     script = (
         "import postgres; server = postgres.Postgres(); print(server.new_database(), flush=True); input()"
     )
-    with subprocess.Popen(
-        [sys.executable, "-c", script],
-        env=os.environ | {"PYTHONPATH": str(Path(postgres.__file__).parent)},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as owner, psycopg.connect(owner.stdout.readline().strip(), autocommit=True) as connection:
+    with (
+        subprocess.Popen(
+            [sys.executable, "-c", script],
+            env=os.environ | {"PYTHONPATH": str(Path(postgres.__file__).parent)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as owner,
+        psycopg.connect(owner.stdout.readline().strip(), autocommit=True) as connection,
+    ):
         owner.kill()
         # Only the server's end cuts this query short.
         with pytest.raises(psycopg.OperationalError):
