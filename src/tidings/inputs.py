@@ -6,6 +6,7 @@ path to the struct, and `decode` turns it into a 422.
 
 import json
 import re
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
@@ -41,9 +42,7 @@ class Input(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
     """The base of everything that a caller sends: an unknown field is an error."""
 
 
-@cache
-def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(shape)
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 
 
 def decode(body: bytes, shape: type[T]) -> T:
