@@ -64,6 +64,8 @@ function receiver.receive()
     if delay > 0 then
         ngx.sleep(delay)
     end
+    -- APNs answers with apns-id alone, and a client pays to decode each header that nginx would add.
+    ngx.header.server, ngx.header.date, ngx.header.content_type = nil, nil, nil
     ngx.header.content_length = 0
 end
 

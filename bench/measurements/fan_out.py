@@ -24,7 +24,8 @@ class Sent(NamedTuple):
 
 def apns(run: Run) -> Iterator[Figure]:
     """One send to a topic of 200,000 users with an APNs device each, over HTTP/2 and TLS, timed from the
-    request until it is done. aioapns sends the same pushes on uvloop, from a list, and stores nothing."""
+    request until it is done. aioapns sends the same pushes on uvloop, from a list; it stores nothing, so
+    50,000 are enough to show its rate."""
     yield compared("One send to APNs devices", plain_apns(run).rate, "/s", _aioapns(run), *_APNS_BOUNDS)
 
 
@@ -99,7 +100,7 @@ def _send_to_all(run: Run, audience: Audience, channel: str, label: str, delay: 
 
 
 def _aioapns(run: Run) -> Baseline | None:
-    return libraries.aioapns(run, audiences.fan_out_size(run)) if run.with_peers else None
+    return libraries.aioapns(run, audiences.fan_out_size(run) // 4) if run.with_peers else None
 
 
 def _celery(run: Run) -> Baseline | None:

@@ -5,23 +5,24 @@ from collections.abc import Iterator
 from bench import audiences
 from bench.audiences import EVERYONE, STAR
 from bench.checks import require_equal
+from bench.cloning import clone_only_user
 from bench.figures import Figure
 from bench.run import Run
 
 
 def huge_posts(run: Run) -> Iterator[Figure]:
     """One post to 2M followers and one to 20M, each follower with an APNs device, timed until done, with the
-    server's peak resident size and the growth of its database."""
+    server's peak resident size and the growth of its database. The followers are loaded by SQL."""
     for full_size in (2_000_000, 20_000_000):
         yield from _huge_post(run, run.scaled(full_size, at_least=1000))
 
 
 def _huge_post(run: Run, followers: int) -> Iterator[Figure]:
+    first_follower = {"topics": [EVERYONE], "devices": [audiences.phone(0)]}
     with run.store() as store:
         with run.tidings_on(store) as tidings:
-            audiences.import_users(
-                tidings, followers, lambda user: {"topics": [EVERYONE], "devices": [audiences.phone(user)]}
-            )
+            audiences.import_users(tidings, 1, lambda user: first_follower)
+        clone_only_user(store, followers - 1)
         audience_bytes = store.used_bytes()
         with run.tidings_on(store) as tidings:
             with run.timed(tidings, f"huge-{followers}") as timing:

@@ -1,0 +1,40 @@
+"""Millions of followers in a minute or two, by SQL. The only part of the suite that knows the schema."""
+
+from contextlib import closing
+
+from bench.server import user_id
+from bench.storage import SqliteStore, Store
+from bench.workload import APNS_TOKEN_PREFIX
+
+# What differs in clone `n`. Other columns are copied, so that most changes of schema need none here.
+_DIFFERENCES = {
+    "users": {"number": "number + n", "id": f"'{user_id('')}' || n"},
+    "devices": {
+        "user_no": "user_no + n",
+        "id": "id + n",
+        # Not the address's real hash, which only registering a device reads. In order, it loads faster.
+        "fingerprint": "fingerprint + n",
+        "address": f"'{APNS_TOKEN_PREFIX}' || substr(CAST(10000000000 + n AS TEXT), 2)",
+    },
+    "subscriptions": {"user_no": "user_no + n"},
+}
+
+
+def clone_only_user(store: Store, clones: int) -> None:
+    """The stopped server must hold user 0 alone, with one APNs device and one subscription."""
+    with closing(store.connect()) as database:
+        if isinstance(store, SqliteStore):
+            database.execute("PRAGMA journal_mode = OFF").fetchall()
+        for table, differences in _DIFFERENCES.items():
+            database.execute(f"CREATE TEMPORARY TABLE original AS SELECT * FROM {table}")
+            columns = [column[0] for column in database.execute("SELECT * FROM original").description]
+            database.execute(
+                f"""WITH RECURSIVE clones (n) AS
+                        (SELECT 1 UNION ALL SELECT n + 1 FROM clones WHERE n < {clones})
+                    INSERT INTO {table}
+                    SELECT {", ".join(differences.get(column, column) for column in columns)}
+                    FROM clones CROSS JOIN original"""
+            )
+            database.execute("DROP TABLE original")
+        database.execute(f"UPDATE counters SET value = value + {clones} WHERE name IN ('user', 'device')")
+        database.execute(f"UPDATE topics SET subscribers = subscribers + {clones}")
