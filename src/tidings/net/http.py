@@ -11,12 +11,15 @@ import pycurl
 
 from tidings.net.driver import Driver
 from tidings.net.guard import Guard
+from tidings.net.pools import Pool, Pools
 from tidings.net.trust import Bundle
 
 TIMEOUT = 15.0
 CONNECT_TIMEOUT = 10.0
 MAX_BODY_BYTES = 64 * 1024
 _STREAMS_PER_CONNECTION = 100
+_REQUESTS_PER_POOL = 128
+_KEPT_AT_LEAST = 1000
 _MAX_RESENDS = 5
 
 
@@ -58,11 +61,24 @@ _CONNECTION_LOST = {pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR, pycurl.E_GOT_NOTHI
 class _Transfer:
     """A libcurl handle, used again and again, and the state of its current request."""
 
-    __slots__ = ("body", "curl", "guard", "on_result", "permitted", "refused", "resends")
-    on_result: OnResult
+    __slots__ = (
+        "body",
+        "curl",
+        "guard",
+        "on_result",
+        "permitted",
+        "pool",
+        "refused",
+        "resends",
+        "server",
+        "stale",
+    )
+    on_result: OnResult | None
+    server: str
 
-    def __init__(self, guard: Guard | None) -> None:
+    def __init__(self, guard: Guard | None, pool: Pool) -> None:
         self.guard = guard
+        self.pool = pool
         self.clear()
         self.curl = pycurl.Curl()
         self.curl.setopt(pycurl.WRITEFUNCTION, self._write)
@@ -71,7 +87,8 @@ class _Transfer:
 
     def clear(self) -> None:
         self.body = b""
-        self.permitted = self.refused = False
+        self.on_result = None
+        self.permitted = self.refused = self.stale = False
         self.resends = 0
 
     def _write(self, chunk: bytes) -> int | None:
@@ -112,45 +129,63 @@ class HttpClient:
         self._loop = asyncio.get_running_loop()
         self._roots = Bundle(extra_roots)
         self._transfers: dict[pycurl.Curl, _Transfer] = {}
-        self._idle: list[_Transfer] = []
+        self._multiplexed = multiplexed
+        self._pools = Pools(1 if multiplexed else -(-concurrency // _REQUESTS_PER_POOL))
         self._driver = Driver(self._finished)
-        self._driver.multi.setopt(pycurl.M_MAXCONNECTS, max(2 * concurrency, 1000))
+        kept = max(2 * concurrency, _KEPT_AT_LEAST)
+        self._driver.multi.setopt(pycurl.M_MAXCONNECTS, kept // len(self._pools.all))
         if multiplexed:
-            # Or libcurl opens a connection for each request while a server allows a single stream.
-            connections = -(-concurrency // _STREAMS_PER_CONNECTION)
+            # Or libcurl opens a connection for each request while a server allows a single stream. The
+            # spare one takes over from a connection that is closing.
+            connections = -(-concurrency // _STREAMS_PER_CONNECTION) + 1
             self._driver.multi.setopt(pycurl.M_MAX_HOST_CONNECTIONS, connections)
 
     def post(self, url: str, headers: list[str], body: bytes, on_result: OnResult) -> None:
         """Calls `on_result` once, from a later turn of the loop. Each header is a whole `Name: value`."""
-        transfer = self._idle.pop() if self._idle else self._new_transfer()
-        curl = transfer.curl
+        server = url[: url.find("/", len("https://"))]
+        pool = self._pools.take(server)
+        curl = pool.idle.pop() if pool.idle else self._new_handle(pool)
         try:
             curl.setopt(pycurl.URL, url)
         except (ValueError, pycurl.error):
-            self._idle.append(transfer)
+            pool.idle.append(curl)
+            self._pools.give_back(server, pool)
             self._loop.call_soon(on_result, _BAD_URL)
             return
         # No version of libcurl waits for a `100 Continue` before a body of up to 1 KB.
         curl.setopt(pycurl.HTTPHEADER, [*headers, "Expect:"] if len(body) > 1024 else headers)
         curl.setopt(pycurl.POSTFIELDS, body)
-        transfer.on_result = on_result
+        transfer = self._transfers[curl]
+        transfer.server, transfer.on_result = server, on_result
         self._driver.start(curl)
 
     def reconnect(self) -> None:
-        pass
+        """Later requests use new connections. Those in flight finish on theirs."""
+        for transfer in self._transfers.values():
+            transfer.stale = transfer.on_result is not None
+        for pool in self._pools.all:
+            pool.renew()
 
     def close(self) -> None:
         """Abandons requests in flight, without their callbacks."""
+        for curl, transfer in self._transfers.items():
+            if transfer.on_result is not None:
+                self._driver.multi.remove_handle(curl)
+            curl.unsetopt(pycurl.SHARE)
+        # Handles go last, since a connection closes through the handle that opened it.
+        for pool in self._pools.all:
+            pool.connections.close()
         self._driver.close()
-        for curl in self._transfers:
-            curl.close()
+        while self._transfers:
+            self._transfers.popitem()[0].close()
         self._roots.close()
 
-    def _new_transfer(self) -> _Transfer:
-        transfer = _Transfer(self._guard)
+    def _new_handle(self, pool: Pool) -> pycurl.Curl:
+        transfer = _Transfer(self._guard, pool)
         curl = transfer.curl
         self._transfers[curl] = transfer
         self._driver.adopt(curl)
+        pool.attach(curl)
         # Redirects, cookies and .netrc are off unless asked for. Proxies from the environment are not.
         curl.setopt(pycurl.PROXY, "")
         curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
@@ -159,11 +194,13 @@ class HttpClient:
         curl.setopt(pycurl.TIMEOUT_MS, int(self._timeout * 1000))
         curl.setopt(pycurl.CONNECTTIMEOUT_MS, int(CONNECT_TIMEOUT * 1000))
         curl.setopt(pycurl.TCP_KEEPALIVE, 1)
-        curl.setopt(pycurl.PIPEWAIT, 1)
+        curl.setopt(pycurl.UPLOAD_BUFFERSIZE, 16 * 1024)  # The least. Each request in flight has one.
+        # Waiting requests share one queue, so with many servers a dead one would hold up the rest.
+        curl.setopt(pycurl.PIPEWAIT, self._multiplexed)
         curl.setopt(pycurl.CAINFO, self._roots.path)
         # With a folder of roots as well, libcurl parses the file again for each connection.
         curl.unsetopt(pycurl.CAPATH)
-        return transfer
+        return curl
 
     def _finished(self, curl: pycurl.Curl, error: int) -> None:
         transfer = self._transfers[curl]
@@ -178,10 +215,13 @@ class HttpClient:
                 transfer.resends += 1
                 self._driver.start(curl)
                 return
-        on_result = transfer.on_result
-        del transfer.on_result
+        on_result, pool = transfer.on_result, transfer.pool
+        assert on_result is not None
+        if transfer.stale:
+            pool.attach(curl)
         transfer.clear()
-        self._idle.append(transfer)
+        pool.idle.append(curl)
+        self._pools.give_back(transfer.server, pool)
         try:
             on_result(result)
         except Exception as exception:  # noqa: BLE001 - the other results of this turn must still be told.
@@ -190,16 +230,12 @@ class HttpClient:
     def _failure(self, transfer: _Transfer, error: int) -> Failure:
         if transfer.refused and not transfer.permitted:
             return _NOT_PUBLIC
-        if error in (pycurl.E_URL_MALFORMAT, pycurl.E_UNSUPPORTED_PROTOCOL) and not self._sent(transfer):
-            return _BAD_URL
-        if not self._sent(transfer):
+        if not transfer.curl.getinfo(pycurl.REQUEST_SIZE):
+            if error in (pycurl.E_URL_MALFORMAT, pycurl.E_UNSUPPORTED_PROTOCOL):
+                return _BAD_URL
             return Failure(Fault.UNSENT, _WHY_UNSENT.get(error, "Could not connect"))
         if error == pycurl.E_OPERATION_TIMEDOUT:
             return Failure(Fault.UNANSWERED, f"No answer within {self._timeout:g} s")
         if error in _CONNECTION_LOST:
             return Failure(Fault.UNANSWERED, "The connection closed before an answer")
         return Failure(Fault.UNANSWERED, "The answer was not valid HTTP")
-
-    @staticmethod
-    def _sent(transfer: _Transfer) -> bool:
-        return bool(transfer.curl.getinfo(pycurl.REQUEST_SIZE))

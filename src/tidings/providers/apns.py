@@ -103,7 +103,9 @@ class Apns(Provider):
             f"apns-push-type: {'alert' if visible else 'background'}",
             f"apns-priority: {10 if visible and message.priority != 'low' else 5}",
             f"apns-expiration: {int(min(message.expires_at, _LATEST_EXPIRATION))}",
-            "content-type: application/json",
+            # APNs reads none of libcurl's own headers, and an empty value leaves one out.
+            "content-type:",
+            "accept:",
         ]
         opening = cache(partial(apns_payload.opening, message))
 
