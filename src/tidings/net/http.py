@@ -3,6 +3,7 @@
 import asyncio
 import enum
 import socket
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +21,7 @@ MAX_BODY_BYTES = 64 * 1024
 _STREAMS_PER_CONNECTION = 100
 _REQUESTS_PER_POOL = 128
 _KEPT_AT_LEAST = 1000
-_MAX_RESENDS = 5
+_MAX_RESENDS = 2
 
 
 class Reply(msgspec.Struct, gc=False):
@@ -48,6 +49,7 @@ OnResult = Callable[[Result], None]
 
 _NOT_PUBLIC = Failure(Fault.REFUSED, "The address is not public, and `[network] allow` does not list it")
 _BAD_URL = Failure(Fault.REFUSED, "The URL cannot be requested")
+_TURNED_AWAY = Failure(Fault.UNSENT, "The server keeps closing its connections")
 _WHY_UNSENT = {
     pycurl.E_COULDNT_RESOLVE_HOST: "The host name was not found",
     pycurl.E_OPERATION_TIMEDOUT: "Connecting timed out",
@@ -58,23 +60,19 @@ _E_HTTP2, _E_HTTP2_STREAM = 16, 92
 _CONNECTION_LOST = {pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR, pycurl.E_GOT_NOTHING, _E_HTTP2, _E_HTTP2_STREAM}
 
 
+class _LentSocket(socket.socket):
+    """pycurl duplicates the descriptor and drops this object without closing it."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
 class _Transfer:
     """A libcurl handle, used again and again, and the state of its current request."""
 
-    __slots__ = (
-        "body",
-        "curl",
-        "guard",
-        "on_result",
-        "permitted",
-        "pool",
-        "refused",
-        "resends",
-        "server",
-        "stale",
-    )
     on_result: OnResult | None
     server: str
+    started: float
 
     def __init__(self, guard: Guard | None, pool: Pool) -> None:
         self.guard = guard
@@ -103,7 +101,7 @@ class _Transfer:
             return pycurl.SOCKET_BAD
         self.permitted = True
         try:
-            return socket.socket(address.family, address.socktype, address.protocol)
+            return _LentSocket(address.family, address.socktype, address.protocol)
         except OSError:
             return pycurl.SOCKET_BAD
 
@@ -156,7 +154,7 @@ class HttpClient:
         curl.setopt(pycurl.HTTPHEADER, [*headers, "Expect:"] if len(body) > 1024 else headers)
         curl.setopt(pycurl.POSTFIELDS, body)
         transfer = self._transfers[curl]
-        transfer.server, transfer.on_result = server, on_result
+        transfer.server, transfer.started, transfer.on_result = server, time.monotonic(), on_result
         self._driver.start(curl)
 
     def reconnect(self) -> None:
@@ -211,10 +209,12 @@ class HttpClient:
             result = Reply(status, transfer.body, retry_after, not error)
         else:
             result = self._failure(transfer, error)
-            if result.fault is Fault.UNSENT and error in _CONNECTION_LOST and transfer.resends < _MAX_RESENDS:
-                transfer.resends += 1
-                self._driver.start(curl)
+            lost_unsent = result.fault is Fault.UNSENT and error in _CONNECTION_LOST
+            worth_resending = result is _TURNED_AWAY or (lost_unsent and transfer.resends < _MAX_RESENDS)
+            if worth_resending and self._resend(transfer):
                 return
+        if transfer.resends:
+            curl.setopt(pycurl.TIMEOUT_MS, int(self._timeout * 1000))
         on_result, pool = transfer.on_result, transfer.pool
         assert on_result is not None
         if transfer.stale:
@@ -227,6 +227,15 @@ class HttpClient:
         except Exception as exception:  # noqa: BLE001 - the other results of this turn must still be told.
             self._loop.call_exception_handler({"message": "An HTTP callback failed", "exception": exception})
 
+    def _resend(self, transfer: _Transfer) -> bool:
+        milliseconds_left = int((transfer.started + self._timeout - time.monotonic()) * 1000)
+        if milliseconds_left <= 0:
+            return False
+        transfer.resends += 1
+        transfer.curl.setopt(pycurl.TIMEOUT_MS, milliseconds_left)
+        self._driver.start(transfer.curl)
+        return True
+
     def _failure(self, transfer: _Transfer, error: int) -> Failure:
         if transfer.refused and not transfer.permitted:
             return _NOT_PUBLIC
@@ -234,6 +243,9 @@ class HttpClient:
             if error in (pycurl.E_URL_MALFORMAT, pycurl.E_UNSUPPORTED_PROTOCOL):
                 return _BAD_URL
             return Failure(Fault.UNSENT, _WHY_UNSENT.get(error, "Could not connect"))
+        # libcurl itself resends what a GOAWAY turned away, five times. Only its words say that it gave up.
+        if self._multiplexed and transfer.curl.errstr_raw().startswith(b"Connection died, tried"):
+            return _TURNED_AWAY
         if error == pycurl.E_OPERATION_TIMEDOUT:
             return Failure(Fault.UNANSWERED, f"No answer within {self._timeout:g} s")
         if error in _CONNECTION_LOST:

@@ -27,7 +27,8 @@ def read_key(path: Path) -> ec.EllipticCurvePrivateKey:
 
 class ProviderToken:
     def __init__(self, key: ec.EllipticCurvePrivateKey, key_id: str, team_id: str) -> None:
-        self._key, self._key_id, self._team_id = key, key_id, team_id
+        self._key = jwt.Key.load(key, "ES256")
+        self._key_id, self._team_id = key_id, team_id
         self._header = ""
         self._issued_at = 0.0
         self._hold_until = 0.0

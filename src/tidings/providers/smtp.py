@@ -19,13 +19,15 @@ from tidings.settings import ProviderSettings, Settings
 TIMEOUT = 30.0
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _CLOSING = 421
+# A firewall may forget an idle connection without a word, and using it would cost a whole timeout.
+_MAX_IDLE_SECONDS = 60
 
 _NO_UTF8 = Outcome(Verdict.REJECTED, "An address is not ASCII, and the SMTP server lacks SMTPUTF8")
 _DROPPED = Outcome(Verdict.RETRY, "The SMTP connection closed before an answer")
 
 
 class Section(ProviderSettings, kw_only=True):
-    host: Annotated[str, Meta(pattern=r"^[\w.:-]+\Z")]
+    host: Annotated[str, Meta(pattern=r"^(?:[\w:-]{1,63}(?:\.|\Z))+\Z")]
     port: Annotated[int, Meta(gt=0, le=65_535)] | None = None
     tls: Literal["starttls", "tls", "none"] = "starttls"
     username: str | None = None
@@ -68,7 +70,7 @@ class Smtp(Provider):
         self._local_hostname: str | None = None
         self._loop = asyncio.get_running_loop()
         self._slots = asyncio.Semaphore(section.concurrency or self.default_concurrency)
-        self._idle: list[SMTP] = []
+        self._idle: list[tuple[SMTP, float]] = []  # With the time of last use, newest last.
         self._attempts: set[asyncio.Task[Outcome]] = set()
 
     def prepare(self, message: Message) -> Send:
@@ -96,7 +98,7 @@ class Smtp(Provider):
             attempt.cancel()
         await asyncio.gather(*attempts, return_exceptions=True)
         while self._idle:
-            connection = self._idle.pop()
+            connection, _ = self._idle.pop()
             if connection.is_connected and connection.protocol is not None:
                 connection.protocol.write(b"QUIT\r\n")
             connection.close()
@@ -118,10 +120,12 @@ class Smtp(Provider):
             return Outcome(Verdict.REJECTED, str(error))
         async with self._slots:
             mail = letter.addressed(recipient, address, time.time())
+            while self._idle and self._loop.time() - self._idle[0][1] > _MAX_IDLE_SECONDS:
+                _abort(self._idle.pop(0)[0])
             if self._idle:
                 # Servers drop idle connections and cap the mails on each. Neither is this mail's failure.
                 with suppress(_Stale):
-                    return await self._use(self._idle.pop(), letter, address, mail)
+                    return await self._use(self._idle.pop()[0], letter, address, mail)
             try:
                 return await self._use(await self._connect(), letter, address, mail)
             except (_NoConnection, _Stale) as failure:
@@ -142,7 +146,7 @@ class Smtp(Provider):
             _abort(connection)
             raise
         if outcome is ACCEPTED or await self._reset(connection):
-            self._idle.append(connection)
+            self._idle.append((connection, self._loop.time()))
         return outcome
 
     async def _transact(self, connection: SMTP, letter: mime.Letter, address: bytes, mail: bytes) -> Outcome:

@@ -37,12 +37,11 @@ def classify(command: Command, code: int, text: str, *, own_sender: bool) -> Out
         return Outcome(Verdict.GONE, f"{said}: {_DEAD[status]}")
     if status in _REFUSED:
         return Outcome(Verdict.REJECTED, f"{said}: {_REFUSED[status]}")
-    if code == 552 or status.startswith("5.6."):
+    if (code == 552 and not status.startswith("5.7.")) or status.startswith("5.6."):
         return Outcome(Verdict.REJECTED, quoted)
     if command == "MAIL" or status in _BAD_SENDER:
-        # Some servers say 5.1.7 or 5.1.8 of one recipient, and one caller's `from` must not stop all mail.
-        for_everyone = own_sender and command == "MAIL"
-        return Outcome(Verdict.MISCONFIGURED if for_everyone else Verdict.SUSPECT, quoted)
+        # One caller's `from` must not stop everyone's mail.
+        return Outcome(Verdict.MISCONFIGURED if own_sender else Verdict.SUSPECT, quoted)
     if status.startswith("5.7.") or code in (530, 535):
         return Outcome(Verdict.SUSPECT, quoted)
     return Outcome(Verdict.REJECTED, quoted)

@@ -116,7 +116,7 @@ class ApnsSimulator(Simulator[Push]):
         try:
             decoded = jwt.decode_complete(
                 token,
-                self._credentials.apns_public_key,
+                jwt.Key.load(self._credentials.apns_public_key, "ES256"),
                 algorithms=["ES256"],
                 issuer=self.team_id,
                 options={"require": ["iss", "iat"]},

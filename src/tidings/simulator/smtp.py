@@ -81,6 +81,10 @@ class SmtpSimulator(Simulator[Mail]):
         return _Connection(self)
 
 
+class _Session(Session):
+    login_data: Any = None  # aiosmtpd sets this property itself, and then logs that it is deprecated.
+
+
 class _Connection(SMTP):
     """aiosmtpd itself checks the order of commands, the size, and the length of lines."""
 
@@ -120,6 +124,9 @@ class _Connection(SMTP):
         await super().push(reply)
         if reply.startswith("421") and self.transport is not None:
             self.transport.close()
+
+    def _create_session(self) -> Session:
+        return _Session(self.loop)
 
     def _check_password(
         self, _server: SMTP, _session: Session, _envelope: Envelope, _how: str, given: Any
