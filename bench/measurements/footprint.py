@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from bench import audiences
-from bench.checks import require_equal
+from bench.checks import require, require_equal
 from bench.figures import Baseline, Figure, compared
 from bench.load import percentile_ms
 from bench.measurements.fan_out import plain_apns
@@ -53,9 +53,11 @@ def importing(run: Run) -> Iterator[Figure]:
 def stored_bytes(run: Run) -> Iterator[Figure]:
     """The growth of the stopped server's database over the `apns` and `inbox-rows` measurements, divided by
     their deliveries. It covers every table and index, and on SQLite leaves out free pages."""
-    yield Figure("Stored for a push delivery", plain_apns(run).bytes_a_delivery, "bytes", 150, 80)
     written = write_rows(run)
-    yield Figure("Stored for an inbox delivery", written.stored_bytes / written.rows, "bytes", 150, 80)
+    sizes = {"a push": plain_apns(run).bytes_a_delivery, "an inbox": written.stored_bytes / written.rows}
+    for kind, size in sizes.items():
+        require(size > 0, f"The database did not grow with {kind} delivery")
+        yield Figure(f"Stored for {kind} delivery", size, "bytes", 150, 80)
 
 
 def _wait_for_one(run: Run, tidings: Tidings, channel: str, tag: str) -> float:
