@@ -33,6 +33,10 @@ class NotFound(TidingsError):
 class MethodNotAllowed(TidingsError):
     status, code, title = 405, "method_not_allowed", "Method not allowed"
 
+    def __init__(self, allowed: list[str]) -> None:
+        super().__init__(f"This path takes {', '.join(allowed)}.")
+        self.allowed = allowed
+
 
 class TimedOut(TidingsError):
     status, code, title = 408, "timed_out", "The request arrived too slowly"

@@ -45,10 +45,13 @@ class Input(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 
 
-def decode(body: bytes, shape: type[T]) -> T:
-    """Parses one JSON document, refusing what no database can store and anything nested too deep."""
+def decode(body: bytes, shape: type[T], *, envelope: bool = False) -> T:
+    """Parses one JSON document, refusing what no database can store and anything nested too deep.
+
+    An `envelope` holds raw documents, which are checked when each is decoded.
+    """
     try:
-        if _needs_a_closer_look(body):
+        if not envelope and _needs_a_closer_look(body):
             _check_tree(body)
         value: T = _decoder(shape).decode(body)
     except msgspec.ValidationError as error:

@@ -1,0 +1,1 @@
+"""Users, their devices, topics, subscriptions, blocks and opt-outs."""

@@ -1,0 +1,1 @@
+"""Notifications, deliveries, attempts and the rules of their statuses."""

@@ -1,0 +1,1 @@
+"""The tables behind users' inboxes."""

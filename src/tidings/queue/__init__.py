@@ -1,0 +1,1 @@
+"""The outbox, the relay, the bus and the scheduler."""

@@ -1,0 +1,1 @@
+"""Pages for people. They load nothing from any other host."""

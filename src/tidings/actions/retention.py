@@ -1,0 +1,56 @@
+"""Clears away what is past retention, in small steps. Anything with a job is not finished, and is left alone."""
+
+from tidings import clock
+from tidings.deliveries import idempotency, notifications, store
+from tidings.inbox import buckets
+from tidings.inbox import store as inbox
+from tidings.pipeline.core import Core
+from tidings.queue import controls
+from tidings.settings import Retention
+from tidings.storage.transaction import Tx
+
+_ROWS = 3000
+_NOTIFICATIONS = 300
+
+
+def interval(retention: Retention) -> float:
+    """Seconds between passes: often enough that nothing outstays its time by more than a twentieth."""
+    return max(min(3600, min(retention.deliveries_days, retention.inbox_days) * 86_400 / 20), 0.2)
+
+
+async def clean_up(core: Core, now: int) -> None:
+    write, retention = core.database.write_bulk, core.settings.retention
+    inbox_cutoff = now - round(retention.inbox_days * clock.DAY)
+    deliveries_cutoff = now - round(retention.deliveries_days * clock.DAY)
+
+    while await write(inbox.raise_floor, inbox_cutoff, _NOTIFICATIONS):
+        pass
+    floor, due = await core.database.read(buckets.below_floor)
+    for bucket in due:
+        place: buckets.Place | None = buckets.START
+        while place is not None:
+            place = await write(buckets.sweep_step, bucket, floor, place, _ROWS)
+    while await write(_purge, core, deliveries_cutoff, False):
+        pass
+    while await write(_purge, core, inbox_cutoff, True):
+        pass
+    while await write(idempotency.forget_old, now, _ROWS):
+        pass
+
+
+def _purge(tx: Tx, core: Core, cutoff: int, trimmed: bool) -> bool:
+    """Deletes deliveries, and then their notification unless an inbox still shows it. True if there may be more."""
+    ids = notifications.finished_before(tx, cutoff, trimmed=trimmed, limit=_NOTIFICATIONS)
+    if not ids:
+        return False
+    if store.purge(tx, ids, _ROWS):
+        return True
+    shown = inbox.still_shown(tx, ids)
+    notifications.mark_trimmed(tx, sorted(shown))
+    gone = [entry for entry in notifications.entries(tx, ids).values() if entry.id not in shown]
+    loaded = core.library.load(tx, [entry.id for entry in gone])
+    notifications.delete(tx, [(entry, loaded[entry.id]) for entry in gone])
+    own_lanes = [(entry.app, entry.lane_task) for entry in gone if entry.lane_task and not entry.task]
+    controls.forget_task_weights(tx, own_lanes)
+    tx.after_commit(core.bus.controls.forget_weights, own_lanes)
+    return bool(gone) or not trimmed

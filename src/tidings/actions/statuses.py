@@ -1,0 +1,258 @@
+"""What happened to each recipient. One with no row yet gets a status derived from the notification."""
+
+from typing import NamedTuple
+
+from tidings import clock
+from tidings.actions import views
+from tidings.audience import subscriptions, topics, users
+from tidings.deliveries import notifications, store
+from tidings.deliveries.models import Entry, Notification, State, delivery_id, time_of, user_key
+from tidings.deliveries.status import NO_REQUEST, PENDING, REASONS, Channel, Status
+from tidings.deliveries.store import Delivery
+from tidings.inbox import store as inbox
+from tidings.pipeline import roster
+from tidings.pipeline.core import Core
+from tidings.pipeline.decide import objections
+from tidings.storage.transaction import Tx
+
+# Where a list of deliveries goes on: after this (channel, user), or for a timeline (notification, channel).
+Place = tuple[int, int]
+
+_SCAN = 2000
+# A search for a rare status returns a short page after this many recipients, not after the whole audience.
+_MOST_SCANNED = 200_000
+_LISTED_NAMES = 100
+
+
+class Where(NamedTuple):
+    user: str | None = None
+    status: Status | None = None
+    channel: Channel | None = None
+
+
+def describe(tx: Tx, core: Core, entries: list[Entry]) -> list[views.Notification]:
+    loaded = core.library.load(tx, [entry.id for entry in entries])
+    ids = users.ids_of(tx, [user for n in loaded.values() for user in n.plan.users[:_LISTED_NAMES]])
+    return [_describe(core, entry, loaded[entry.id], ids, tx.now) for entry in entries]
+
+
+def of_notification(
+    tx: Tx, core: Core, app: int, number: int, where: Where, after: Place | None, limit: int
+) -> tuple[list[views.Delivery], Place | None]:
+    """By channel, and then by user."""
+    entry = notifications.get(tx, app, number)
+    notification = core.library.load(tx, [number])[number]
+    first, last = roster.FIRST, roster.LAST
+    if where.user is not None:
+        if (user := users.find(tx, app, where.user)) is None:
+            return [], None
+        first, last = user.number - 1, user.number
+    statuses = list(Status) if where.status is None else [where.status]
+
+    found: list[Delivery] = []
+    more = None
+    for channel in notification.plan.channels:
+        if where.channel not in (None, channel) or (after and channel < after[0]):
+            continue
+        start = max(first, after[1]) if after and channel == after[0] else first
+        some, searched_to = _on_channel(
+            tx, entry, notification, channel, statuses, (start, last), limit + 1 - len(found)
+        )
+        found += some
+        if len(found) > limit:
+            del found[limit:]
+            more = found[-1].channel, found[-1].user
+        elif searched_to < last:
+            more = channel, searched_to
+        if more:
+            break
+    return _show(tx, found, {number: notification}), more
+
+
+def of_user(
+    tx: Tx, core: Core, app: int, user: str, after: Place | None, limit: int
+) -> tuple[list[views.Delivery], Place | None]:
+    """The user's timeline: newest notification first, and each by channel."""
+    number = users.get(tx, app, user).number
+    below, wanted = after[0] + 1 if after else roster.LAST, limit + 2
+    keys = [user_key(number), *(t.key for t in topics.by_id(tx, list(subscriptions.topic_ids(tx, number))))]
+    candidates = {
+        *(delivery.notification for delivery in store.of_user(tx, number, below, wanted * len(Channel))),
+        *inbox.notifications_of(tx, number, below, wanted),
+        *notifications.addressed_to(tx, app, keys, below, wanted),
+    }
+    newest = sorted(candidates, reverse=True)[:wanted]
+    entries, loaded = notifications.entries(tx, newest), core.library.load(tx, newest)
+
+    found: list[Delivery] = []
+    for candidate in (candidate for candidate in newest if candidate in entries):
+        for channel in loaded[candidate].plan.channels:
+            if not after or candidate < after[0] or channel > after[1]:
+                span = number - 1, number
+                found += _on_channel(
+                    tx, entries[candidate], loaded[candidate], channel, list(Status), span, 1
+                )[0]
+        if len(found) > limit:
+            return _show(tx, found[:limit], loaded), (found[limit - 1].notification, found[limit - 1].channel)
+    return _show(tx, found, loaded), (newest[-1], max(Channel)) if len(newest) == wanted else None
+
+
+def _on_channel(
+    tx: Tx,
+    entry: Entry,
+    notification: Notification,
+    channel: Channel,
+    statuses: list[Status],
+    span: tuple[int, int],
+    limit: int,
+) -> tuple[list[Delivery], int]:
+    """Up to `limit` deliveries in the span, and the user up to whom they are all that there are."""
+    found: dict[int, Delivery] = {}
+    if channel is Channel.inbox and Status.delivered in statuses:
+        after = span[0]
+        while len(found) < limit and after < span[1] and (written := inbox.written_to(tx, entry.id, after)):
+            found |= {u: Delivery(entry.id, u, channel, Status.delivered) for u in written if u <= span[1]}
+            after = written[-1]
+    derived, searched_to = _without_rows(tx, entry, notification, channel, statuses, span, limit)
+    found |= {d.user: d for d in (*derived, *store.page(tx, entry.id, channel, statuses, span, limit))}
+    return [found[user] for user in sorted(found)[:limit] if user <= searched_to], searched_to
+
+
+def _without_rows(
+    tx: Tx,
+    entry: Entry,
+    notification: Notification,
+    channel: Channel,
+    statuses: list[Status],
+    span: tuple[int, int],
+    limit: int,
+) -> tuple[list[Delivery], int]:
+    progress, plan, (after, last) = entry.progress, notification.plan, span
+    broadcast = progress.broadcast if channel is Channel.inbox else None
+    status, reason = entry.unexpanded_status(channel)
+    if not broadcast:
+        if status not in statuses or not (channel in progress.cut or channel in progress.cursors):
+            return [], last
+        frontier = progress.cut[channel] if channel in progress.cut else progress.cursors[channel].after
+        after = after if frontier is None else max(after, frontier)
+    elif entry.trimmed or not {Status.delivered, Status.suppressed}.intersection(statuses):
+        return [], last
+
+    topic_ids, position = progress.topics, broadcast or progress.position
+    if position is None:
+        named = topics.find_many(tx, [(entry.app, key) for key in notification.content.topics])
+        topic_ids, position = tuple(topic.id for topic in named.values()), roster.LAST
+    found: list[Delivery] = []
+    for _ in range(_MOST_SCANNED // _SCAN):
+        if after >= last or len(found) >= limit:
+            break
+        piece = roster.Slice(plan, topic_ids, position, after, last)
+        roster.limit(tx, [(piece, _SCAN)])
+        if broadcast:
+            found += (delivery for delivery in _merged(tx, entry, piece) if delivery.status in statuses)
+        else:
+            due_at = plan.send_at if status is Status.scheduled else None
+            found += (
+                Delivery(entry.id, u, channel, status, 0, due_at, reason)
+                for u in roster.read(tx, [piece])[0].users
+            )
+        after = piece.last
+    return found, min(after, last)
+
+
+def _merged(tx: Tx, entry: Entry, piece: roster.Slice) -> list[Delivery]:
+    """Those who have read since have a row of one kind or the other. For the rest nothing has changed."""
+    (now,) = roster.read(tx, [piece])
+    refused = objections(piece.plan, Channel.inbox, now)
+    ever = subscriptions.members(
+        tx, [subscriptions.Span(t, roster.LAST, piece.after, piece.last) for t in piece.topics]
+    )
+    candidates = {*now.users, *(u for m in ever for u in m.plain), *(u for m in ever for u, _ in m.flagged)}
+    holding = inbox.holding(tx, piece.position, sorted(candidates))
+    stored = store.page(tx, entry.id, Channel.inbox, list(Status), (piece.after, piece.last), roster.LAST)
+    return [
+        Delivery(entry.id, user, Channel.inbox, Status.suppressed, reason=refused[user])
+        if user in refused and user not in holding
+        else Delivery(entry.id, user, Channel.inbox, Status.delivered)
+        for user in sorted(holding.union(now.users).difference(delivery.user for delivery in stored))
+    ]
+
+
+def _show(tx: Tx, deliveries: list[Delivery], loaded: dict[int, Notification]) -> list[views.Delivery]:
+    ids = users.ids_of(tx, [delivery.user for delivery in deliveries])
+    return [
+        views.Delivery(
+            id=delivery_id(d.notification, d.user, d.channel),
+            notification=str(d.notification),
+            user=ids.get(d.user),
+            address=loaded[d.notification].plan.addresses[d.user] if d.user < 0 else None,
+            channel=d.channel.name,
+            status=d.status.name,
+            reason=d.reason,
+            detail=REASONS.get(d.reason or ""),
+            scheduled_for=clock.maybe_datetime(d.due_at),
+            attempts=[
+                views.Attempt(
+                    at=clock.to_datetime(time_of(d.notification) + attempt.after),
+                    provider=attempt.provider,
+                    device=str(attempt.device) if attempt.device else None,
+                    outcome=attempt.result.name,
+                    reason=attempt.reason or None,
+                )
+                for attempt in d.attempts or ()
+                if attempt.result not in NO_REQUEST
+            ],
+        )
+        for d in deliveries
+    ]
+
+
+def _describe(
+    core: Core, entry: Entry, notification: Notification, ids: dict[int, str], now: int
+) -> views.Notification:
+    content, plan, progress, counts = notification.content, notification.plan, entry.progress, entry.counts()
+    named = [ids[user] for user in plan.users[:_LISTED_NAMES] if user in ids]
+    return views.Notification(
+        id=str(entry.id),
+        state=entry.state.name,
+        counts={channel.name: {s.name: n for s, n in sorted(by.items())} for channel, by in counts.items()},
+        progress=_progress(entry, now),
+        to=views.To(named, list(content.topics), list(plan.addresses[:_LISTED_NAMES]), progress.audience),
+        title=content.title,
+        body=content.body,
+        url=content.url,
+        data=content.data or {},
+        channels=[channel.name for channel in plan.channels],
+        priority=entry.priority.name,
+        task=entry.lane_task or None,
+        actor=content.actor,
+        category=content.category,
+        post=plan.post,
+        campaign=progress.audience > core.settings.fanout.campaign_above,
+        merged=bool(progress.broadcast),
+        retracted=progress.retracted,
+        created_at=clock.to_datetime(plan.created_at),
+        send_at=clock.maybe_datetime(plan.send_at),
+        started_at=clock.maybe_datetime(progress.started_at),
+        finished_at=clock.maybe_datetime(entry.finished_at),
+    )
+
+
+def _progress(entry: Entry, now: int) -> views.Progress:
+    """Channels go at their own pace, and the slowest sets the time left."""
+    done = total = 0
+    estimates: list[float | None] = [0]
+    for channel, counts in entry.counts().items():
+        waiting = sum(counts[status] for status in (*PENDING, Status.scheduled))
+        done, total = done + counts.total() - waiting, total + counts.total()
+        if waiting:
+            settled = counts.total() - waiting
+            cursor = entry.progress.cursors.get(channel)
+            # Those without a device on a default channel are passed over, and leave no count.
+            settled = max(settled, entry.progress.audience - waiting if cursor else 0)
+            elapsed = (now - (entry.progress.started_at or now)) / clock.SECOND
+            estimates.append(
+                waiting * elapsed / settled if settled and entry.state is State.sending else None
+            )
+    known = [estimate for estimate in estimates if estimate is not None]
+    return views.Progress(done, total, round(max(known), 1) if len(known) == len(estimates) else None)

@@ -1,0 +1,137 @@
+"""One request, as a handler sees it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
+
+from msgspec import Meta, Struct
+
+from tidings import inputs
+from tidings.actions.importing import Import
+from tidings.actions.views import Page
+from tidings.apps.keyring import Caller, Keyring
+from tidings.errors import Invalid, Malformed, TidingsError, TimedOut, TooLarge
+from tidings.inputs import Input
+from tidings.pipeline import merge
+from tidings.pipeline.accept import Acceptor
+from tidings.pipeline.core import Core
+from tidings.pipeline.dispatch.worker import Worker
+from tidings.storage.transaction import Tx
+
+T = TypeVar("T")
+Row = TypeVar("Row")
+Message = MutableMapping[str, Any]
+
+_STALLED_AFTER = 60
+
+
+@dataclass(slots=True)
+class Services:
+    core: Core
+    keyring: Keyring
+    acceptor: Acceptor
+    workers: list[Worker]
+    imports: dict[tuple[int, str], Import] = field(default_factory=dict)
+    draining: bool = False
+
+
+class Paging(Input):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 50
+    cursor: str | None = None
+
+
+class Problem(Struct):
+    """An RFC 9457 problem document. `code` is stable, and `detail` names the field and the fix."""
+
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str
+
+    @classmethod
+    def of(cls, error: TidingsError) -> "Problem":
+        return cls(f"urn:tidings:{error.code}", error.title, error.status, error.code, error.detail)
+
+
+class Call:
+    __slots__ = ("_receive", "app", "caller", "core", "headers", "path", "services")
+
+    caller: Caller
+    app: int
+
+    def __init__(self, services: Services, scope: Message, receive: Callable[[], Awaitable[Message]]) -> None:
+        self.services = services
+        self.core = services.core
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.path: bytes = scope["raw_path"]
+        self._receive = receive
+
+    def header(self, name: bytes) -> str | None:
+        value = self.headers.get(name)
+        try:
+            return None if value is None else value.decode()
+        except UnicodeDecodeError:
+            raise Malformed(f"The header `{name.decode()}` is not UTF-8.") from None
+
+    async def body(self) -> bytes:
+        self._check_size(int(self.headers.get(b"content-length", 0)), inputs.MAX_JSON_BYTES)
+        message = await self._receive()
+        if message["type"] == "http.request" and not message["more_body"]:
+            whole: bytes = message["body"]
+            self._check_size(len(whole), inputs.MAX_JSON_BYTES)
+            return whole
+        return b"".join([chunk async for chunk in self.chunks(inputs.MAX_JSON_BYTES, message)])
+
+    async def chunks(self, limit: int, message: Message | None = None) -> AsyncIterator[bytes]:
+        self._check_size(int(self.headers.get(b"content-length", 0)), limit)
+        size = 0
+        while True:
+            try:
+                message = message or await asyncio.wait_for(self._receive(), _STALLED_AFTER)
+            except TimeoutError:
+                raise TimedOut(f"No part of the body came for {_STALLED_AFTER} seconds.") from None
+            if message["type"] != "http.request":
+                raise Malformed("The connection closed before the body ended.")
+            size += len(message["body"])
+            self._check_size(size, limit)
+            yield message["body"]
+            if not message["more_body"]:
+                return
+            message = None
+
+    async def write(self, function: Callable[[Tx], T]) -> T:
+        """A write that may change what some users get."""
+        return await merge.caught_up(self.core, lambda: self.core.database.write(function))
+
+    def place(self, cursor: str | None, shape: type[T]) -> T | None:
+        """A cursor is sealed, and holds only for the list that gave it."""
+        if cursor is None:
+            return None
+        place = self.core.signer.unseal(self._cursor_purpose(), cursor, shape)
+        if place is None:
+            raise Invalid("`cursor` is not one that this list gave. Pass a page's `next` as it came.")
+        return place
+
+    def cursor(self, place: object) -> str | None:
+        return None if place is None else self.core.signer.seal(self._cursor_purpose(), place)
+
+    def page(
+        self, rows: Sequence[Row], limit: int, place_of: Callable[[Row], object], show: Callable[[Row], T]
+    ) -> Page[T]:
+        """`rows` were read with a limit of one more, which tells whether there is a next page."""
+        return Page(
+            [show(row) for row in rows[:limit]],
+            self.cursor(place_of(rows[limit - 1]) if len(rows) > limit else None),
+        )
+
+    def _cursor_purpose(self) -> str:
+        # The path's first and last words name the list however its ids were percent-encoded.
+        words = self.path.decode("ascii").split("/")
+        return f"cursor {self.app} {words[2]} {words[-1]}"
+
+    @staticmethod
+    def _check_size(size: int, limit: int) -> None:
+        if size > limit:
+            raise TooLarge(f"The body is past its limit of {limit >> 20:,} MB.")

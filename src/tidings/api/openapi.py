@@ -1,0 +1,80 @@
+"""The OpenAPI document, made from the route table."""
+
+import inspect
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from tidings.api.call import Problem
+from tidings.api.routing import Access, Content, Route
+
+_APP_HEADER = {
+    "name": "Tidings-App",
+    "in": "header",
+    "description": "The app that an operator key acts for. Default: `default`.",
+    "schema": {"type": "string"},
+}
+
+
+def document(routes: list[Route]) -> dict[str, Any]:
+    shapes = [Problem, *(s for r in routes for s in (r.query, r.body, r.reply, *r.consumes.values()))]
+    shapes = [shape for shape in dict.fromkeys(shapes) if shape not in (None, Content)]
+    references, components = msgspec.json.schema_components(
+        shapes, ref_template="#/components/schemas/{name}"
+    )
+    schemas = dict(zip(shapes, references, strict=True))
+
+    paths: dict[str, dict[str, Any]] = {}
+    for route in routes:
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas, components)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Tidings", "version": version("tidings"), "license": {"name": "MIT"}},
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _operation(
+    route: Route, schemas: dict[Any, dict[str, Any]], components: dict[str, Any]
+) -> dict[str, Any]:
+    summary, _, description = (inspect.getdoc(route.handler) or "").partition("\n\n")
+    parameters: list[dict[str, Any]] = [
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        for name, _ in route.parameters
+    ]
+    if route.query:
+        query = components[schemas[route.query]["$ref"].rpartition("/")[2]]
+        parameters += [
+            {"name": name, "in": "query", "required": name in query["required"], "schema": schema}
+            for name, schema in query["properties"].items()
+        ]
+    if route.access is not Access.OPEN:
+        parameters.append(_APP_HEADER)
+
+    success: dict[str, Any] = {"description": "Success."}
+    if route.reply in schemas:
+        success["content"] = {"application/json": {"schema": schemas[route.reply]}}
+    failure = {
+        "description": "A problem.",
+        "content": {"application/problem+json": {"schema": schemas[Problem]}},
+    }
+    operation = {
+        "operationId": route.handler.__name__,
+        "tags": [route.tag],
+        "summary": summary,
+        "description": " ".join(description.split()),
+        "security": [{"key": [scope]} for scope in route.access.value],
+        "parameters": parameters,
+        "responses": {str(route.status): success, "default": failure},
+    }
+    if bodies := {"application/json": route.body} if route.body else route.consumes:
+        operation["requestBody"] = {
+            "required": not route.body or any(field.required for field in msgspec.structs.fields(route.body)),
+            "content": {media_type: {"schema": schemas[shape]} for media_type, shape in bodies.items()},
+        }
+    return operation

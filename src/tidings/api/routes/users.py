@@ -1,0 +1,202 @@
+import tempfile
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from tidings import clock
+from tidings.actions import importing, people, statuses, views
+from tidings.api.call import Call, Paging
+from tidings.api.routing import Access, Routes
+from tidings.audience import blocks, devices, users
+from tidings.audience.models import NewDevice, Profile, UserRecord
+from tidings.errors import NotFound, Unavailable, UnsupportedMedia
+from tidings.inputs import Input
+from tidings.pipeline import planning
+
+routes = Routes("Users")
+
+_IS_CSV = {
+    "text/csv": True,
+    "text/tab-separated-values": True,
+    "application/x-ndjson": False,
+    "application/jsonl": False,
+}
+
+
+class User(Struct):
+    id: str
+    name: str | None
+    email: str | None
+    phone: str | None
+    locale: str | None
+    timezone: str | None
+    quiet_hours: dict[str, str] | None
+    data: dict[str, Any] | None
+    created_at: datetime
+
+
+class Device(Struct, omit_defaults=True):
+    """`reason` says why it is not `active`. A webhook's `secret` is shown only when it is registered."""
+
+    id: str
+    platform: str
+    provider: str | None
+    active: bool
+    reason: str | None
+    registered_at: datetime
+    token: str | None = None
+    url: str | None = None
+    secret: str | None = None
+
+
+class DeviceAddress(Input):
+    token: str
+
+
+class Block(Struct):
+    user: str
+
+
+@routes.add("PUT /v1/users/{user}", access=Access.SEND)
+async def save_user(call: Call, user: str, body: Profile) -> User:
+    """Create or update a user. An absent field stays as it is, and null clears it."""
+    return _user(await call.core.database.write(people.save_user, call.caller, user, body))
+
+
+@routes.add("GET /v1/users/{user}")
+async def get_user(call: Call, user: str) -> User:
+    """Show a user."""
+    return _user(await call.core.database.glance(users.get, call.app, user))
+
+
+@routes.add("GET /v1/users")
+async def list_users(call: Call, query: Paging) -> views.Page[User]:
+    """List users, by id."""
+    found = await call.core.database.read(
+        users.page, call.app, call.place(query.cursor, str) or "", query.limit + 1
+    )
+    return call.page(found, query.limit, lambda user: user.id, _user)
+
+
+@routes.add("DELETE /v1/users/{user}")
+async def erase_user(call: Call, user: str) -> None:
+    """Erase a user, with their devices, subscriptions, inbox and deliveries."""
+    await call.write(lambda tx: people.erase(tx, call.core, call.app, user))
+
+
+@routes.add("POST /v1/users/import", consumes={"text/csv": str, "application/x-ndjson": UserRecord})
+async def import_users(call: Call, query: importing.Options) -> views.ImportResult:
+    """Import users from CSV, or from NDJSON with a user a line.
+
+    `topic` subscribes every row, `map` names columns, and `as` loads an old opt-out or bounce list.
+    """
+    media_type = (call.header(b"content-type") or "").partition(";")[0].strip().lower()
+    if media_type not in _IS_CSV:
+        raise UnsupportedMedia("`Content-Type` must be text/csv or application/x-ndjson.")
+    # On disk first, so that a file that is cut off or is not text stores nothing.
+    try:
+        with tempfile.TemporaryFile(dir=call.core.settings.data) as file:
+            async for chunk in call.chunks(importing.MAX_BYTES):
+                file.write(chunk)
+            job = importing.Import(call.core, call.app, file, query, is_csv=_IS_CSV[media_type])
+            if query.progress:
+                call.services.imports[call.app, query.progress] = job
+            return await job.run()
+    except OSError as error:
+        raise Unavailable(
+            f"The upload cannot be kept in the data folder: {error.strerror}.", retry_after=5
+        ) from error
+    finally:
+        call.services.imports.pop((call.app, query.progress or ""), None)
+
+
+@routes.add("GET /v1/imports/{name}")
+async def get_import(call: Call, name: str) -> views.ImportProgress:
+    """Show how far the running import with this `progress` name has come."""
+    if job := call.services.imports.get((call.app, name)):
+        return job.progress()
+    raise NotFound("No import of that name is running. It may still be uploading, or have ended.")
+
+
+@routes.add("POST /v1/users/{user}/devices", status=201)
+async def add_device(call: Call, user: str, body: NewDevice) -> Device:
+    """Register a device. Doing so again is harmless, and revives one that was disabled."""
+    planning.check_device(call.core, call.app, body)
+    device = await call.core.database.write(people.add_device, call.app, user, body)
+    return _device(device, device.secret)
+
+
+@routes.add("GET /v1/users/{user}/devices")
+async def list_devices(call: Call, user: str, query: Paging) -> views.Page[Device]:
+    """List a user's devices."""
+    after = call.place(query.cursor, int) or 0
+    found = await call.core.database.glance(
+        lambda tx: devices.of_user(tx, users.get(tx, call.app, user).number)
+    )
+    return call.page([d for d in found if d.id > after], query.limit, lambda device: device.id, _device)
+
+
+@routes.add("DELETE /v1/users/{user}/devices/{device}")
+async def delete_device(call: Call, user: str, device: int) -> None:
+    """Delete a device."""
+    await call.core.database.write(people.delete_device, call.app, user, device, None)
+
+
+@routes.add("DELETE /v1/users/{user}/devices")
+async def delete_device_by_token(call: Call, user: str, query: DeviceAddress) -> None:
+    """Delete a device by its token or URL."""
+    await call.core.database.write(people.delete_device, call.app, user, None, query.token)
+
+
+@routes.add("GET /v1/users/{user}/deliveries")
+async def timeline(call: Call, user: str, query: Paging) -> views.Page[views.Delivery]:
+    """List all that was sent to a user, or held back and why, newest first."""
+    after = call.place(query.cursor, tuple[int, int])
+    items, place = await call.core.database.read(
+        statuses.of_user, call.core, call.app, user, after, query.limit
+    )
+    return views.Page(items, call.cursor(place))
+
+
+@routes.add("PUT /v1/users/{user}/blocks/{other}")
+async def block(call: Call, user: str, other: str) -> None:
+    """Block another user: nothing with the one as its actor reaches the other, in either direction."""
+    await call.write(lambda tx: people.block(tx, call.core, call.app, user, other))
+
+
+@routes.add("DELETE /v1/users/{user}/blocks/{other}")
+async def unblock(call: Call, user: str, other: str) -> None:
+    """Lift a block."""
+    await call.write(lambda tx: people.unblock(tx, call.core, call.app, user, other))
+
+
+@routes.add("GET /v1/users/{user}/blocks")
+async def list_blocks(call: Call, user: str, query: Paging) -> views.Page[Block]:
+    """List whom a user has blocked."""
+    after = call.place(query.cursor, int) or 0
+    found = await call.core.database.read(
+        lambda tx: blocks.page(tx, users.get(tx, call.app, user).number, after, query.limit + 1)
+    )
+    return call.page(found, query.limit, lambda row: row[0], lambda row: Block(row[1]))
+
+
+def _user(user: users.User) -> User:
+    locale, timezone, quiet_hours, data = map(user.field, ("locale", "timezone", "quiet_hours", "data"))
+    created_at = clock.to_datetime(user.created_at)
+    return User(user.id, user.name, user.email, user.phone, locale, timezone, quiet_hours, data, created_at)
+
+
+def _device(device: devices.Device, secret: str | None = None) -> Device:
+    is_url = device.platform == "webhook"
+    return Device(
+        id=str(device.id),
+        platform=device.platform,
+        provider=device.provider,
+        active=device.disabled is None,
+        reason=device.disabled,
+        registered_at=clock.to_datetime(device.registered_at),
+        token=None if is_url else device.address,
+        url=device.address if is_url else None,
+        secret=secret,
+    )

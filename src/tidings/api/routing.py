@@ -1,0 +1,132 @@
+"""The route table. A handler's signature is its whole description, for parsing and for OpenAPI alike.
+
+Its parameters are `call`, the path's own by name, and optionally `query` and `body`, each a struct.
+"""
+
+import enum
+import typing
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from tidings.errors import MethodNotAllowed, NotFound
+
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+
+
+class Access(enum.Enum):
+    """The scopes of key that may call a route."""
+
+    OPEN = ()
+    SEND = ("send", "full", "operator")
+    FULL = ("full", "operator")
+    OPERATOR = ("operator",)
+
+
+class Content(NamedTuple):
+    """A reply that is not JSON made from a struct."""
+
+    media_type: str
+    body: bytes
+    status: int = 200
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+
+
+@dataclass(slots=True)
+class Route:
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[Any]]
+    access: Access
+    status: int
+    tag: str
+    # What OpenAPI should say the body is, where the handler reads it itself.
+    consumes: dict[str, Any]
+    parameters: list[tuple[str, type]]
+    query: Any
+    body: Any
+    reply: Any
+
+
+class Routes(list[Route]):
+    """The routes of one subject."""
+
+    def __init__(self, tag: str) -> None:
+        self.tag = tag
+
+    def add(
+        self,
+        line: str,
+        *,
+        access: Access = Access.FULL,
+        status: int = 200,
+        consumes: dict[str, Any] | None = None,
+    ) -> Callable[[Handler], Handler]:
+        """`line` is like "GET /v1/users/{user}". A handler that returns None answers 204."""
+        method, path = line.split()
+
+        def register(handler: Handler) -> Handler:
+            hints = typing.get_type_hints(handler, include_extras=True)
+            names = [segment[1:-1] for segment in path.split("/") if segment.startswith("{")]
+            reply = None if hints["return"] is type(None) else hints["return"]
+            parameters = [(name, hints[name]) for name in names]
+            self.append(
+                Route(
+                    method,
+                    path,
+                    handler,
+                    access,
+                    status if reply else 204,
+                    self.tag,
+                    consumes or {},
+                    parameters,
+                    hints.get("query"),
+                    hints.get("body"),
+                    reply,
+                )
+            )
+            return handler
+
+        return register
+
+
+@dataclass(slots=True)
+class _Node:
+    literals: dict[bytes, "_Node"] = field(default_factory=dict)
+    parameter: "_Node | None" = None
+    methods: dict[str, Route] = field(default_factory=dict)
+
+
+class Router:
+    """Matches the path as it was sent, because an id may hold an encoded slash."""
+
+    def __init__(self, routes: list[Route]) -> None:
+        self._root = _Node()
+        self._fixed = {(r.method, r.path.encode()): r for r in routes if not r.parameters}
+        for route in routes:
+            node = self._root
+            for segment in route.path.split("/"):
+                if segment.startswith("{"):
+                    node.parameter = node.parameter or _Node()
+                    node = node.parameter
+                else:
+                    node = node.literals.setdefault(segment.encode(), _Node())
+            node.methods[route.method] = route
+
+    def match(self, method: str, path: bytes) -> tuple[Route, tuple[bytes, ...]]:
+        if route := self._fixed.get((method, path)):
+            return route, ()
+        candidates: list[tuple[_Node, tuple[bytes, ...]]] = [(self._root, ())]
+        for segment in path.split(b"/"):
+            previous, candidates = candidates, []
+            for node, values in previous:
+                if literal := node.literals.get(segment):
+                    candidates.append((literal, values))
+                if node.parameter and segment:
+                    candidates.append((node.parameter, (*values, segment)))
+        for node, values in candidates:
+            if route := node.methods.get("GET" if method == "HEAD" else method):
+                return route, values
+        if allowed := sorted({name for node, _ in candidates for name in node.methods}):
+            raise MethodNotAllowed(allowed)
+        raise NotFound("There is no such route. /docs lists them all.")

@@ -1,0 +1,46 @@
+"""Who is calling: from a bearer key to an app and a scope."""
+
+import hmac
+from typing import NamedTuple
+
+from tidings.apps import store
+from tidings.apps.store import App, Key, Scope
+from tidings.errors import Forbidden, Unauthorized
+from tidings.storage.cache import Cache
+from tidings.storage.database import Database
+
+
+class Caller(NamedTuple):
+    app: int
+    app_name: str
+    scope: Scope
+
+
+class Keyring:
+    def __init__(self, database: Database, operator_key: str) -> None:
+        self._database = database
+        self._operator = store.digest(operator_key)
+        self._keys: Cache[str, Key] = Cache(10_000)
+        self._apps: Cache[str, App] = Cache(10_000)
+
+    async def identify(self, secret: str, app_name: str | None) -> Caller:
+        hashed = store.digest(secret)
+        scope: Scope = "operator"
+        if not hmac.compare_digest(hashed, self._operator):
+            key = self._keys.get(hashed) or await self._keys.through(hashed, lambda: self._load(hashed))
+            if key.app is not None and app_name not in (None, key.app):
+                raise Forbidden("`Tidings-App` names another app than this key's. Leave the header out.")
+            scope, app_name = key.scope, key.app or app_name
+        name = app_name or "default"
+        app = self._apps.get(name) or await self._apps.through(
+            name, lambda: self._database.glance(store.get_app, name)
+        )
+        return Caller(app.id, name, scope)
+
+    async def revoke(self, key: int) -> None:
+        self._keys.invalidate(await self._database.write(store.revoke_key, key))
+
+    async def _load(self, hashed: str) -> Key:
+        if key := await self._database.glance(store.find_live_key, hashed):
+            return key
+        raise Unauthorized("The key in `Authorization` is unknown or revoked.")

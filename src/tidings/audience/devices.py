@@ -1,0 +1,136 @@
+"""Devices. Registering again is harmless, and a push token has one owner."""
+
+import base64
+import hashlib
+import secrets
+from collections import Counter
+from collections.abc import Iterable
+
+from tidings.audience.models import MAX_DEVICES, NewDevice
+from tidings.errors import Invalid
+from tidings.storage.sql import Row
+from tidings.storage.transaction import Tx
+
+
+class Device(Row):
+    user: int
+    id: int
+    app: int
+    platform: str
+    provider: str | None
+    disabled: str | None
+    fingerprint: int
+    registered_at: int
+    address: str
+    secret: str | None
+
+
+class TooManyDevices(Invalid):
+    def __init__(self, user: int) -> None:
+        super().__init__(f"`devices`: a user has {MAX_DEVICES} active devices at most. Delete one first.")
+        self.user = user
+
+
+def _address_key(app: int, user: int, device: NewDevice) -> tuple[int, str, int]:
+    # Many users may share a URL, but not a token.
+    identity = f"{user} {device.url}" if device.url else device.address
+    fingerprint = hashlib.blake2b(identity.encode(), digest_size=8).digest()
+    return app, device.platform, int.from_bytes(fingerprint, signed=True)
+
+
+def registered(tx: Tx, wanted: list[tuple[int, int, NewDevice]]) -> list[Device | None]:
+    """For each (app, user, device), the stored device with that address, whoever has it."""
+    keys = [_address_key(*each) for each in wanted]
+    found = _by_address(tx, keys)
+    return [found.get(key) for key in keys]
+
+
+def register(tx: Tx, wanted: list[tuple[int, int, NewDevice]]) -> list[Device]:
+    """Takes (app, user, device). A token that moves gets a new id, so nothing queued before follows it."""
+    if not wanted:
+        return []
+    keys = [_address_key(*each) for each in wanted]
+    stored = _by_address(tx, keys)
+    devices = {}
+    for number, (key, (app, user, new)) in enumerate(
+        zip(keys, wanted, strict=True), tx.take("device", len(keys))
+    ):
+        old = stored.get(key)
+        if old and old.user == user:
+            number, secret = old.id, old.secret
+        else:
+            secret = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}" if new.url else None
+        devices[key] = Device(
+            user, number, app, new.platform, new.provider, None, key[2], tx.now, new.address, secret
+        )
+
+    delete(tx, [(old.user, old.id) for key, old in stored.items() if old.id != devices[key].id])
+    tx.run_batch(
+        """INSERT INTO devices SELECT * FROM ROWS(:batch, user_no INT, id INT, app INT, platform TEXT,
+            provider TEXT, disabled TEXT, fingerprint INT, registered_at INT, address TEXT, secret TEXT) r
+        WHERE true ON CONFLICT (user_no, id) DO UPDATE
+        SET provider = excluded.provider, disabled = NULL, registered_at = excluded.registered_at""",
+        list(devices.values()),
+    )
+    sql = "SELECT user_no FROM devices WHERE user_no IN :users AND disabled IS NULL"
+    user, most = Counter(tx.all(int, sql, users=[user for _, user, _ in wanted])).most_common(1)[0]
+    if most > MAX_DEVICES:
+        raise TooManyDevices(user)
+    return [devices[key] for key in keys]
+
+
+def of_user(tx: Tx, user: int) -> list[Device]:
+    return tx.all(Device, "SELECT * FROM devices WHERE user_no = :user ORDER BY id", user=user)
+
+
+def routes_of(tx: Tx, users: list[int]) -> list[tuple[int, int, str, str | None, bool]]:
+    """(user, id, platform, provider, active) of all their devices."""
+    sql = "SELECT user_no, id, platform, provider, disabled IS NULL FROM devices WHERE user_no IN :users"
+    return tx.all(tuple[int, int, str, str | None, bool], sql, users=users) if users else []
+
+
+class Address(Row):
+    device: int
+    user_id: str
+    address: str
+    secret: str | None
+    disabled: str | None
+
+
+def addresses_of(tx: Tx, users: list[int]) -> dict[int, Address]:
+    """All their devices, by id."""
+    sql = """SELECT d.id, (SELECT id FROM users WHERE number = d.user_no), d.address, d.secret, d.disabled
+        FROM devices d WHERE d.user_no IN :users"""
+    return {row.device: row for row in tx.all(Address, sql, users=users)} if users else {}
+
+
+def any_on(tx: Tx, app: int, platforms: list[str]) -> bool:
+    sql = "SELECT 1 FROM devices WHERE app_id = :app AND platform IN TEXTS(:platforms) LIMIT 1"
+    return bool(tx.all(int, sql, app=app, platforms=platforms))
+
+
+def disable(tx: Tx, proofs: list[tuple[int, int, str, int]]) -> None:
+    """Takes (user, id, reason, time of the proof). A device registered since then stays."""
+    tx.run_batch(
+        """UPDATE devices SET disabled = r.reason FROM ROWS(:batch, owner INT, device INT, reason TEXT, at INT) r
+        WHERE user_no = r.owner AND id = r.device AND registered_at <= r.at""",
+        proofs,
+    )
+
+
+def delete(tx: Tx, devices: Iterable[tuple[int, int]]) -> int:
+    """Takes (user, id)."""
+    return tx.run_batch(
+        "DELETE FROM devices WHERE (user_no, id) IN (SELECT * FROM ROWS(:batch, owner INT, device INT) r)",
+        list(devices),
+    )
+
+
+def _by_address(tx: Tx, keys: list[tuple[int, str, int]]) -> dict[tuple[int, str, int], Device]:
+    found = tx.all(
+        Device,
+        """SELECT d.* FROM ROWS(:keys, app INT, platform TEXT, fingerprint INT) r CROSS JOIN devices d
+        WHERE d.app_id = r.app AND d.platform = r.platform AND d.fingerprint = r.fingerprint""",
+        keys=keys,
+    )
+    return {(d.app, d.platform, d.fingerprint): d for d in found}

@@ -1,0 +1,98 @@
+"""Topics: named audiences. An author's followers are the topic `followers:AUTHOR`."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from tidings import inputs
+from tidings.audience.users import Name, by_app
+from tidings.errors import NotFound
+from tidings.storage.sql import Row
+from tidings.storage.transaction import Tx, to_json
+
+_FOLLOWERS = "followers:"
+
+
+class TopicSettings(msgspec.Struct, omit_defaults=True):
+    name: str | None = None
+    public: bool = False
+    channels: list[str] | None = None
+    via: dict[str, str] | None = None
+    sender: str | None = None
+    reply_to: str | None = None
+
+
+class Topic(Row):
+    id: int
+    app: int
+    key: str
+    # The muted are among the subscribers.
+    subscribers: int
+    muted: int
+    settings: TopicSettings
+
+
+def followers_of(author: str) -> str:
+    return _FOLLOWERS + author
+
+
+def author_of(topic: str) -> str | None:
+    return topic.removeprefix(_FOLLOWERS) if topic.startswith(_FOLLOWERS) else None
+
+
+def checked_key(field: str, key: str | int) -> str:
+    """As any name, but with room for the prefix before an author's id, which may be of full length."""
+    author = author_of(str(key))
+    return followers_of(inputs.name(field, author)) if author and len(author) > 2 else inputs.name(field, key)
+
+
+def find_many(tx: Tx, names: Iterable[Name]) -> dict[Name, Topic]:
+    sql = "SELECT * FROM topics WHERE app_id = :app AND key IN TEXTS(:keys)"
+    return {
+        (app, t.key): t for app, keys in by_app(names).items() for t in tx.all(Topic, sql, app=app, keys=keys)
+    }
+
+
+def find(tx: Tx, app: int, key: str) -> Topic | None:
+    return find_many(tx, [(app, key)]).get((app, key))
+
+
+def get(tx: Tx, app: int, key: str) -> Topic:
+    if topic := find(tx, app, key):
+        return topic
+    raise NotFound(f"There is no topic {key!r}.")
+
+
+def by_id(tx: Tx, ids: list[int]) -> list[Topic]:
+    return tx.all(Topic, "SELECT * FROM topics WHERE id IN :ids ORDER BY id", ids=ids)
+
+
+def page(tx: Tx, app: int, after: str, limit: int) -> list[Topic]:
+    sql = "SELECT * FROM topics WHERE app_id = :app AND key > :after ORDER BY key LIMIT :limit"
+    return tx.all(Topic, sql, app=app, after=after, limit=limit)
+
+
+def ensure(tx: Tx, names: Iterable[Name]) -> dict[Name, Topic]:
+    names = list(dict.fromkeys(names))
+    topics = find_many(tx, names)
+    if missing := [name for name in names if name not in topics]:
+        new = [(number, *name) for number, name in enumerate(missing, tx.take("topic", len(missing)))]
+        sql = "INSERT INTO topics SELECT r.*, 0, 0, '{}' FROM ROWS(:batch, id INT, app INT, key TEXT) r"
+        tx.run_batch(sql, new)
+        topics |= {(app, key): Topic(number, app, key, 0, 0, TopicSettings()) for number, app, key in new}
+    return topics
+
+
+def save_settings(tx: Tx, topic: Topic) -> None:
+    tx.run(
+        "UPDATE topics SET settings = :settings WHERE id = :id", id=topic.id, settings=to_json(topic.settings)
+    )
+
+
+def adjust_sizes(tx: Tx, changes: list[tuple[int, int, int]]) -> None:
+    """Takes (topic, subscribers gained, mutes gained)."""
+    tx.run_batch(
+        """UPDATE topics SET subscribers = subscribers + r.joined, muted = muted + r.mutes
+        FROM ROWS(:batch, topic INT, joined INT, mutes INT) r WHERE id = r.topic""",
+        changes,
+    )

@@ -1,0 +1,158 @@
+"""Users. Each has a number that is never reused; everything else refers to that."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from tidings.audience.models import Profile
+from tidings.errors import NotFound
+from tidings.storage.sql import Row
+from tidings.storage.transaction import Tx, to_json
+
+# A user as the outside knows them: the app, and the caller's own id.
+Name = tuple[int, str]
+
+_IN_PROFILE = ("locale", "timezone", "quiet_hours", "data")
+
+
+class User(Row):
+    number: int
+    app: int
+    id: str
+    name: str | None = None
+    email: str | None = None
+    phone: str | None = None
+    created_at: int = 0
+    merged_to: int = 0
+    profile: dict[str, Any] | None = None
+
+    def field(self, name: str) -> Any:
+        return (self.profile or {}).get(name)
+
+
+def find(tx: Tx, app: int, user: str) -> User | None:
+    return tx.first(User, "SELECT * FROM users WHERE app_id = :app AND id = :id", app=app, id=user)
+
+
+def find_mark(tx: Tx, app: int, user: str) -> tuple[int, int] | None:
+    """The user's number, and the position up to which their inbox is caught up."""
+    sql = "SELECT number, merged_to FROM users WHERE app_id = :app AND id = :id"
+    return tx.first(tuple[int, int], sql, app=app, id=user)
+
+
+def get(tx: Tx, app: int, user: str) -> User:
+    if found := find(tx, app, user):
+        return found
+    raise NotFound(f"There is no user {user!r}.")
+
+
+def find_many(tx: Tx, names: Iterable[Name]) -> dict[Name, User]:
+    sql = "SELECT * FROM users WHERE app_id = :app AND id IN TEXTS(:ids)"
+    return {
+        (u.app, u.id): u for app, ids in by_app(names).items() for u in tx.all(User, sql, app=app, ids=ids)
+    }
+
+
+def contacts(tx: Tx, numbers: list[int]) -> dict[int, User]:
+    """By number, and without the profile, which may be large."""
+    sql = "SELECT number, app_id, id, name, email, phone FROM users WHERE number IN :numbers"
+    rows = (
+        tx.all(tuple[int, int, str, str | None, str | None, str | None], sql, numbers=numbers)
+        if numbers
+        else []
+    )
+    return {row[0]: User(*row) for row in rows}
+
+
+def ids_of(tx: Tx, numbers: list[int]) -> dict[int, str]:
+    """Those who were erased are missing."""
+    sql = "SELECT number, id FROM users WHERE number IN :numbers"
+    return dict(tx.all(tuple[int, str], sql, numbers=numbers)) if numbers else {}
+
+
+def page(tx: Tx, app: int, after: str, limit: int) -> list[User]:
+    sql = "SELECT * FROM users WHERE app_id = :app AND id > :after ORDER BY id LIMIT :limit"
+    return tx.all(User, sql, app=app, after=after, limit=limit)
+
+
+def ensure(tx: Tx, names: Iterable[Name]) -> dict[Name, int]:
+    """The number of each, creating those that are new."""
+    sql = "SELECT id, number FROM users WHERE app_id = :app AND id IN TEXTS(:ids)"
+    numbers: dict[Name, int] = {}
+    new = []
+    for app, ids in by_app(names).items():
+        known = dict(tx.all(tuple[str, int], sql, app=app, ids=ids))
+        numbers |= {(app, user): number for user, number in known.items()}
+        new += [User(0, app, user) for user in ids if user not in known]
+    _store(tx, new)
+    return numbers | {(user.app, user.id): user.number for user in new}
+
+
+def save(tx: Tx, profiles: list[tuple[Name, Profile]], *, merge_data: bool = False) -> dict[Name, User]:
+    """Creates or updates each user, in order. With `merge_data`, keys of `data` that are not given stay."""
+    users = find_many(tx, (name for name, _ in profiles))
+    changed = {}
+    for name, profile in profiles:
+        before = users.get(name)
+        after = updated(before or User(0, *name), profile, merge_data)
+        if after != before:
+            users[name] = changed[name] = after
+    _store(tx, list(changed.values()))
+    return users
+
+
+def set_marks(tx: Tx, marks: dict[int, int]) -> None:
+    tx.run_batch(
+        "UPDATE users SET merged_to = r.mark FROM ROWS(:batch, user_no INT, mark INT) r WHERE number = r.user_no",
+        list(marks.items()),
+    )
+
+
+def lock_marks(tx: Tx, numbers: list[int]) -> dict[int, int]:
+    sql = "SELECT number, merged_to FROM users WHERE number IN :numbers ORDER BY number FOR UPDATE"
+    return dict(tx.all(tuple[int, int], sql, numbers=numbers))
+
+
+def delete(tx: Tx, number: int) -> None:
+    tx.run("DELETE FROM users WHERE number = :number", number=number)
+
+
+def by_app(names: Iterable[Name]) -> dict[int, list[str]]:
+    grouped: dict[int, list[str]] = {}
+    for app, name in dict.fromkeys(names):
+        grouped.setdefault(app, []).append(name)
+    return grouped
+
+
+def updated(user: User, given: Profile, merge_data: bool = False) -> User:
+    profile = dict(user.profile or ())
+    for field in _IN_PROFILE:
+        value = getattr(given, field)
+        if value is None:
+            profile.pop(field, None)
+        elif value is not UNSET:
+            merges = field == "data" and merge_data and "data" in profile
+            profile[field] = profile["data"] | value if merges else msgspec.to_builtins(value)
+    return msgspec.structs.replace(
+        user,
+        name=user.name if given.name is UNSET else given.name,
+        email=user.email if given.email is UNSET else given.email,
+        phone=user.phone if given.phone is UNSET else given.phone,
+        profile=profile or None,
+    )
+
+
+def _store(tx: Tx, users: list[User]) -> None:
+    if new := [user for user in users if not user.number]:
+        for number, user in enumerate(new, tx.take("user", len(new))):
+            user.number, user.created_at = number, tx.now
+    tx.run_batch(
+        """INSERT INTO users SELECT number, app, id, name, email, phone, :now, 0, profile
+        FROM ROWS(:batch, number INT, app INT, id TEXT, name TEXT, email TEXT, phone TEXT, profile TEXT) r
+        WHERE true ON CONFLICT (number) DO UPDATE
+        SET name = excluded.name, email = excluded.email, phone = excluded.phone, profile = excluded.profile""",
+        [(u.number, u.app, u.id, u.name, u.email, u.phone, u.profile and to_json(u.profile)) for u in users],
+        now=tx.now,
+    )

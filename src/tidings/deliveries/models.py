@@ -1,0 +1,171 @@
+"""A notification as it is stored: what was asked, which never changes, and how far it has come."""
+
+import enum
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from tidings.clock import DAY
+from tidings.deliveries.status import PENDING, Channel, Status
+from tidings.queue.lanes import Priority
+from tidings.storage.sql import Row
+
+# An id is the milliseconds since this moment, shifted to leave room for those made in the same one.
+_ID_EPOCH = 1_767_225_600_000
+_ID_SHIFT = 10
+
+
+def first_id_at(moment: int) -> int:
+    return max(moment - _ID_EPOCH, 0) << _ID_SHIFT
+
+
+def time_of(notification: int) -> int:
+    return (notification >> _ID_SHIFT) + _ID_EPOCH
+
+
+def user_key(user: int) -> str:
+    """Stands where a topic's name would, so that a user's timeline finds what is scheduled for them."""
+    return f"\x1f{user}"
+
+
+def delivery_id(notification: int, user: int, channel: Channel) -> str:
+    return f"dlv_{notification}_{channel.value}_{user if user > 0 else f'a{-user}'}"
+
+
+class State(enum.IntEnum):
+    scheduled = 1
+    sending = 2
+    paused = 3
+    done = 4
+    cancelled = 5
+
+
+class Content(msgspec.Struct, omit_defaults=True, gc=False):
+    """What an inbox item shows."""
+
+    title: str | None = None
+    body: str | None = None
+    url: str | None = None
+    data: dict[str, Any] | None = None
+    topics: tuple[str, ...] = ()
+    actor: str | None = None
+    category: str | None = None
+
+
+class Plan(msgspec.Struct, omit_defaults=True, gc=False):
+    """Who gets it, how and when."""
+
+    created_at: int
+    channels: tuple[Channel, ...]
+    # Whether the caller or the topic chose the channels. If so, a recipient without an address is reported.
+    named: bool = False
+    # Numbers, in order. A negative one is an index into `addresses`.
+    users: tuple[int, ...] = ()
+    addresses: tuple[str, ...] = ()
+    actor: int | None = None
+    send_at: int | None = None
+    ttl: int = DAY
+    ttl_given: bool = False
+    weight: float | None = None
+    html: str | None = None
+    via: dict[str, str] | None = None
+    sender: str | None = None
+    reply_to: str | None = None
+    post: str | None = None
+
+
+class Notification(Row):
+    id: int
+    content: Content
+    plan: Plan
+
+    def audience_keys(self) -> tuple[str, ...]:
+        if self.plan.send_at is None:
+            return self.content.topics
+        return (*self.content.topics, *(user_key(user) for user in self.plan.users if user > 0))
+
+
+class Cursor(msgspec.Struct, omit_defaults=True, gc=False):
+    """How far the audience has been expanded on one channel."""
+
+    # An upper bound: someone in two topics counts twice until their turn.
+    remaining: int
+    after: int | None = None
+    # Recipients expanded since the current shard's turn began.
+    in_shard: int = 0
+    # Set when expansion kept failing and was set aside.
+    error: str | None = None
+
+
+class Progress(msgspec.Struct, omit_defaults=True, gc=False):
+    # Recipients that are accounted for, by channel and status.
+    counts: dict[int, dict[int, int]] = {}
+    cursors: dict[int, Cursor] = {}
+    # The audience is those who had subscribed to `topics` before this position. None until sending starts.
+    position: int | None = None
+    topics: tuple[int, ...] = ()
+    audience: int = 0
+    started_at: int | None = None
+    # The inbox position at which it was stored once for all; 0 while that is decided on but not yet done.
+    broadcast: int | None = None
+    # For each channel that a cancel cut short, the last user with a row.
+    cut: dict[int, int | None] = {}
+    # Providers whose share of it the operator has cancelled.
+    dropped: tuple[str, ...] = ()
+    own_lane: bool = False
+    retracted: bool = False
+
+
+class Entry(Row):
+    """The part of a notification that changes."""
+
+    id: int
+    app: int
+    state: State
+    priority: Priority
+    task: str | None
+    finished_at: int | None
+    trimmed: bool
+    progress: Progress
+
+    @property
+    def lane_task(self) -> str:
+        return self.task or (f"notification:{self.id}" if self.progress.own_lane else "")
+
+    def count(self, channel: int, status: Status, number: int) -> None:
+        counts = self.progress.counts.setdefault(channel, {})
+        if total := counts.get(status, 0) + number:
+            counts[status] = total
+        else:
+            counts.pop(status, None)
+
+    def unexpanded_status(self, channel: Channel) -> tuple[Status, str | None]:
+        """What holds for a recipient whose turn has not come, or never will."""
+        cursor = self.progress.cursors.get(channel)
+        if channel is Channel.inbox and self.progress.broadcast:
+            return Status.delivered, None
+        if self.state is State.cancelled:
+            return Status.cancelled, "cancelled"
+        if cursor and cursor.error:
+            return Status.exhausted, cursor.error
+        waits_for_its_time = self.progress.position is None and self.state is not State.sending
+        return Status.scheduled if waits_for_its_time else Status.queued, None
+
+    def counts(self) -> dict[Channel, Counter[Status]]:
+        counts = {
+            Channel(c): Counter({Status(s): n for s, n in by.items()})
+            for c, by in self.progress.counts.items()
+        }
+        for number, cursor in self.progress.cursors.items():
+            channel = Channel(number)
+            counts.setdefault(channel, Counter())[self.unexpanded_status(channel)[0]] += cursor.remaining
+        return {channel: +by_status for channel, by_status in sorted(counts.items()) if +by_status}
+
+    def pending(self) -> dict[int, int]:
+        """What it adds to the backlog, by channel."""
+        if self.finished_at is not None:
+            return {}
+        return {
+            channel: sum(counts[status] for status in PENDING) for channel, counts in self.counts().items()
+        }

@@ -1,0 +1,140 @@
+"""The tables that hold a notification as a whole."""
+
+from typing import NamedTuple
+
+from tidings.deliveries.models import Content, Entry, Notification, Plan, State
+from tidings.errors import NotFound
+from tidings.storage.cache import Cache
+from tidings.storage.transaction import Tx, to_json
+
+
+class Filter(NamedTuple):
+    state: State | None = None
+    topic: str | None = None
+    task: str | None = None
+    since_id: int = 0
+
+
+class Library:
+    """Reads notifications' contents, which never change, and keeps the hot ones in memory."""
+
+    def __init__(self) -> None:
+        self._cache: Cache[int, Notification] = Cache(16 << 20)
+
+    def load(self, tx: Tx, ids: list[int]) -> dict[int, Notification]:
+        found = {number: hit for number in ids if (hit := self._cache.get(number))}
+        if missing := [number for number in ids if number not in found]:
+            sql = """SELECT notification_id, content, plan, length(content) + length(plan)
+                FROM contents WHERE notification_id IN :ids"""
+            for number, content, plan, size in tx.all(tuple[int, Content, Plan, int], sql, ids=missing):
+                found[number] = Notification(number, content, plan)
+                # Only once committed: the id of one that is rolled back may be given again.
+                tx.after_commit(self._cache.put, number, found[number], 600 + 4 * size)
+        return found
+
+
+def insert(tx: Tx, new: list[tuple[Entry, Notification]]) -> None:
+    tx.run_batch(
+        """INSERT INTO notifications SELECT id, app, state, priority, task, finished_at, 0, progress
+        FROM ROWS(:batch, id INT, app INT, state INT, priority INT, task TEXT, finished_at INT, progress TEXT) r""",
+        [(e.id, e.app, e.state, e.priority, e.task, e.finished_at, e.progress) for e, _ in new],
+    )
+    tx.run_batch(
+        "INSERT INTO contents SELECT * FROM ROWS(:batch, id INT, content TEXT, plan TEXT) r",
+        [(n.id, to_json(n.content), to_json(n.plan)) for _, n in new],
+    )
+    tx.run_batch(
+        "INSERT INTO notification_topics SELECT * FROM ROWS(:batch, app INT, topic TEXT, id INT) r",
+        [(entry.app, topic, n.id) for entry, n in new for topic in n.audience_keys()],
+    )
+
+
+def update(tx: Tx, entries: list[Entry]) -> None:
+    tx.run_batch(
+        """UPDATE notifications SET state = r.new_state, finished_at = r.finish, progress = r.new_progress
+        FROM ROWS(:batch, number INT, new_state INT, finish INT, new_progress TEXT) r WHERE id = r.number""",
+        [(e.id, e.state, e.finished_at, e.progress) for e in entries],
+    )
+
+
+def lock(tx: Tx, ids: list[int]) -> list[Entry]:
+    return tx.all(Entry, "SELECT * FROM notifications WHERE id IN :ids ORDER BY id FOR UPDATE", ids=ids)
+
+
+def entries(tx: Tx, ids: list[int]) -> dict[int, Entry]:
+    return {e.id: e for e in tx.all(Entry, "SELECT * FROM notifications WHERE id IN :ids", ids=ids)}
+
+
+def get(tx: Tx, app: int, notification: int) -> Entry:
+    entry = entries(tx, [notification]).get(notification)
+    if entry is None or entry.app != app:
+        raise NotFound("There is no notification with that id. It may be past retention.")
+    return entry
+
+
+def page(tx: Tx, app: int, where: Filter, before: int, limit: int) -> list[Entry]:
+    """Newest first."""
+    if where.topic is None:
+        source, key = "notifications n WHERE n.app_id = :app", "n.id"
+    else:
+        key = "t.notification_id"
+        source = f"""notification_topics t CROSS JOIN notifications n
+            WHERE t.app_id = :app AND t.topic = :topic AND n.id = {key}"""
+    if where.state is State.done:
+        source += " AND n.state = :state"
+    elif where.state is not None:
+        source += f" AND n.state = :state AND n.state <> {State.done}"  # Spelled out for the partial index.
+    if where.task is not None:
+        source += " AND n.task = :task"
+    sql = f"SELECT n.* FROM {source} AND {key} >= :since_id AND {key} < :before ORDER BY {key} DESC LIMIT :limit"
+    return tx.all(Entry, sql, app=app, before=before, limit=limit, **where._asdict())
+
+
+def addressed_to(tx: Tx, app: int, keys: list[str], below: int, limit: int) -> list[int]:
+    """The newest sent to any of these audience keys."""
+    sql = """SELECT (SELECT LIST(notification_id) FROM (SELECT notification_id FROM notification_topics
+        WHERE app_id = :app AND topic = r.key AND notification_id < :below
+        ORDER BY notification_id DESC LIMIT :limit) newest) FROM ROWS(:keys, key TEXT) r"""
+    found = tx.all(list[int], sql, app=app, keys=[(key,) for key in keys], below=below, limit=limit)
+    return sorted({number for numbers in found for number in numbers}, reverse=True)[:limit]
+
+
+def id_range(tx: Tx) -> tuple[int, int]:
+    sql = "SELECT coalesce((SELECT min(id) FROM notifications), 0), coalesce((SELECT max(id) FROM notifications), 0)"
+    return tx.all(tuple[int, int], sql)[0]
+
+
+def finished_before(tx: Tx, moment: int, *, trimmed: bool, limit: int) -> list[int]:
+    sql = """SELECT id FROM notifications WHERE trimmed = :trimmed AND finished_at < :moment
+        ORDER BY finished_at LIMIT :limit"""
+    return tx.all(int, sql, moment=moment, trimmed=trimmed, limit=limit)
+
+
+def mark_trimmed(tx: Tx, ids: list[int]) -> None:
+    tx.run_batch("UPDATE notifications SET trimmed = 1 WHERE id IN :batch", ids)
+
+
+def delete(tx: Tx, gone: list[tuple[Entry, Notification]]) -> None:
+    tx.run_batch(
+        """DELETE FROM notification_topics
+        WHERE (app_id, topic, notification_id) IN (SELECT * FROM ROWS(:batch, app INT, name TEXT, id INT) r)""",
+        [(entry.app, topic, n.id) for entry, n in gone for topic in n.audience_keys()],
+    )
+    ids = [entry.id for entry, _ in gone]
+    tx.run_batch("DELETE FROM contents WHERE notification_id IN :batch", ids)
+    tx.run_batch("DELETE FROM notifications WHERE id IN :batch", ids)
+
+
+def backlogs(tx: Tx) -> dict[tuple[int, int, int], int]:
+    """Pending recipients by (app, priority, channel)."""
+    rows = tx.all(tuple[int, int, int, int], "SELECT * FROM backlogs WHERE pending > 0")
+    return {row[:3]: row[3] for row in rows}
+
+
+def adjust_backlogs(tx: Tx, changes: dict[tuple[int, int, int], int]) -> None:
+    tx.run_batch(
+        """INSERT INTO backlogs SELECT * FROM ROWS(:batch, app INT, priority INT, channel INT, change INT) r
+        WHERE true ON CONFLICT (app_id, priority, channel) DO UPDATE
+        SET pending = backlogs.pending + excluded.pending""",
+        [(*key, change) for key, change in sorted(changes.items()) if change],
+    )

@@ -1,0 +1,119 @@
+"""The states of a delivery, and the rules that move it between them. Stored numbers never change."""
+
+import enum
+import random
+
+import msgspec
+
+
+class Channel(enum.IntEnum):
+    inbox = 0
+    push = 1
+    email = 2
+    sms = 3
+    webhook = 4
+    chat = 5
+
+
+class Status(enum.IntEnum):
+    queued = 0
+    dispatched = 1
+    scheduled = 2
+    delayed = 3
+    delivered = 4
+    opened = 5
+    suppressed = 6
+    expired = 7
+    cancelled = 8
+    exhausted = 9
+    undelivered = 10
+
+
+class Result(enum.IntEnum):
+    """How one try on one device ended. The last three made no request."""
+
+    accepted = 1
+    failed = 2
+    throttled = 3
+    unreachable = 4
+    rejected = 5
+    gone = 6
+    suppressed = 7
+    expired = 8
+    cancelled = 9
+
+
+class Attempt(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    # 0 where the address is the user's own.
+    device: int
+    provider: str
+    # Milliseconds after the notification was made, which takes half the bytes of a time.
+    after: int
+    result: Result = Result.accepted
+    reason: str = ""
+    # Whether the device is to be tried again.
+    again: bool = False
+
+
+PENDING = (Status.queued, Status.delayed)
+NO_REQUEST = {
+    Result.suppressed: Status.suppressed,
+    Result.expired: Status.expired,
+    Result.cancelled: Status.cancelled,
+}
+
+MAX_ATTEMPTS_KEPT = 50
+_LONGEST_BACKOFF = 3600
+
+# The reasons that Tidings itself gives. Any other is a provider's own words.
+REASONS = {
+    "no_address": "The user has no address or device on this channel.",
+    "no_provider": "No provider is set up for this channel or device. Add one to the settings.",
+    "device_disabled": "The user's device is disabled; its own record says why. Registering it again revives it.",
+    "device_removed": "The device was deleted, or moved to another user, before its turn.",
+    "muted": "The user has muted the topic.",
+    "inbox_only": "The user's subscription has `notify: false`, so only the inbox gets this.",
+    "unsubscribed": "The user, or their address, has unsubscribed.",
+    "blocked": "The user has blocked the actor, or is blocked by them.",
+    "actor": "The user is the actor, who is not told of their own doing.",
+    "erased": "The user was erased before their turn.",
+    "hard_bounce": "Mail to this address has bounced for good.",
+    "address_suppressed": "The address is on the suppression list.",
+    "duplicate_address": "Another recipient has the same address, and gets the one mail.",
+    "ttl": "Its `ttl` ran out before it could be sent. A retry with `expired: true` sends it.",
+    "cancelled": "The notification was cancelled before its turn.",
+}
+
+
+def derive(attempts: list[Attempt], waiting: int) -> tuple[Status, str | None]:
+    """A delivery's status and reason, from all its attempts and the number of devices yet to be settled."""
+    if any(attempt.result is Result.accepted for attempt in attempts):
+        return Status.dispatched, None
+    latest = list({attempt.device: attempt for attempt in attempts}.values())
+    if waiting:
+        retried = [attempt for attempt in latest if attempt.again]
+        return (Status.delayed, retried[-1].reason) if retried else (Status.queued, None)
+    # What an explicit retry could mend comes first, then what stopped the send, then the user's own choice.
+    status, attempt = max(
+        ((NO_REQUEST.get(a.result, Status.exhausted), a) for a in latest), key=lambda s: s[0]
+    )
+    return status, attempt.reason
+
+
+def extended(attempts: list[Attempt], attempt: Attempt) -> list[Attempt]:
+    """Past the limit the oldest attempt that a later one supersedes is dropped, which `derive` never misses."""
+    attempts = [*attempts, attempt]
+    if len(attempts) > MAX_ATTEMPTS_KEPT:
+        last = {a.device: index for index, a in enumerate(attempts)}
+        stale = [i for i, a in enumerate(attempts) if i < last[a.device] and a.result is not Result.accepted]
+        if stale:
+            del attempts[stale[0]]
+    return attempts
+
+
+def backoff(tries: int, base_delay: float, retry_after: float | None, jitter: float | None = None) -> float:
+    """Seconds until the next try, after `tries` of them. Never sooner than the provider asked."""
+    jitter = random.random() if jitter is None else jitter
+    if retry_after is not None:
+        return max(retry_after, min(base_delay, 1)) + min(retry_after, 60) * 0.1 * jitter
+    return float(min(base_delay * 2 ** min(tries - 1, 40), _LONGEST_BACKOFF) * (1 - jitter / 4))

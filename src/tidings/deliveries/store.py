@@ -1,0 +1,123 @@
+"""The deliveries table: a row for each (notification, channel, user), with its attempts inside it."""
+
+from collections.abc import Iterable
+
+from tidings.deliveries import notifications
+from tidings.deliveries.status import Attempt, Channel, Status
+from tidings.storage.sql import Row
+from tidings.storage.transaction import Tx
+
+# (notification, channel, user)
+Key = tuple[int, int, int]
+
+_PERIOD_BITS = 35  # As in the index `deliveries_by_user`.
+_OF_USER = f"(notification_id >> {_PERIOD_BITS}) IN :periods AND user_no = :user"
+
+
+class Delivery(Row):
+    notification: int
+    user: int
+    channel: Channel
+    status: Status
+    waiting: int = 0
+    due_at: int | None = None
+    reason: str | None = None
+    attempts: list[Attempt] | None = None
+
+
+class Alike(Row):
+    """New deliveries that differ only in their user."""
+
+    notification: int
+    channel: int
+    status: Status
+    waiting: int
+    reason: str | None
+    users: list[int]
+
+
+def insert(tx: Tx, groups: list[Alike]) -> None:
+    tx.run_batch(
+        """INSERT INTO deliveries SELECT r.notification, u.value, r.channel, r.status, r.waiting, NULL, r.reason, NULL
+        FROM ROWS(:batch, notification INT, channel INT, status INT, waiting INT, reason TEXT, users TEXT) r
+        CROSS JOIN EACH(r.users) u""",
+        groups,
+    )
+
+
+def update(tx: Tx, deliveries: list[Delivery]) -> None:
+    tx.run_batch(
+        """UPDATE deliveries SET status = r.s, waiting = r.w, due_at = r.due, reason = r.why, attempts = r.tries
+        FROM ROWS(:batch, n INT, u INT, c INT, s INT, w INT, due INT, why TEXT, tries TEXT) r
+        WHERE notification_id = r.n AND channel = r.c AND user_no = r.u""",
+        deliveries,
+    )
+
+
+def load(tx: Tx, keys: Iterable[Key]) -> dict[Key, Delivery]:
+    """A writer holds the lock of the notification, and with it that of its deliveries."""
+    sql = """SELECT d.* FROM ROWS(:keys, n INT, c INT, u INT) r CROSS JOIN deliveries d
+        WHERE d.notification_id = r.n AND d.channel = r.c AND d.user_no = r.u"""
+    found = tx.all(Delivery, sql, keys=keys) if (keys := sorted(keys)) else []
+    return {(d.notification, d.channel, d.user): d for d in found}
+
+
+def page(
+    tx: Tx, notification: int, channel: Channel, statuses: list[Status], span: tuple[int, int], limit: int
+) -> list[Delivery]:
+    """In the order of users, above the first of `span` and up to the second."""
+    sql = """SELECT * FROM deliveries WHERE notification_id = :id AND channel = :channel
+        AND user_no > :after AND user_no <= :last AND status + 0 IN :statuses ORDER BY user_no LIMIT :limit"""
+    return tx.all(
+        Delivery,
+        sql,
+        id=notification,
+        channel=channel,
+        statuses=statuses,
+        after=span[0],
+        last=span[1],
+        limit=limit,
+    )
+
+
+def of_user(tx: Tx, user: int, below: int, limit: int) -> list[Delivery]:
+    """Newest first, from notifications with an id under `below`."""
+    sql = f"""SELECT * FROM deliveries WHERE {_OF_USER} AND notification_id + 0 < :below
+        ORDER BY notification_id + 0 DESC, channel LIMIT :limit"""
+    return tx.all(Delivery, sql, periods=_periods(tx, below), user=user, below=below, limit=limit)
+
+
+def erase(tx: Tx, user: int) -> None:
+    """A row that a job still holds stays for the counts' sake. It has nothing but numbers."""
+    tx.run(f"DELETE FROM deliveries WHERE {_OF_USER} AND waiting = 0", periods=_periods(tx, 2**62), user=user)
+
+
+def purge(tx: Tx, ids: list[int], limit: int) -> bool:
+    """Deletes some rows of these notifications. True if there may be more."""
+    for table, key in (
+        ("deliveries", "notification_id, channel, user_no"),
+        ("mailed", "notification_id, address_key"),
+    ):
+        some = f"SELECT {key} FROM {table} WHERE notification_id IN :ids LIMIT :limit"
+        limit -= tx.run(
+            f"DELETE FROM {table} WHERE ({key}) IN (SELECT * FROM ({some}) rows)", ids=ids, limit=limit
+        )
+        if not limit:
+            return True
+    return False
+
+
+def claim_addresses(tx: Tx, claims: list[tuple[int, int, int]]) -> set[tuple[int, int]]:
+    """Takes (notification, address key, user). Returns each (notification, user) that came to its address first."""
+    if not claims:
+        return set()
+    rows = "ROWS(:batch, n INT, key INT, u INT) r"
+    tx.run_batch(f"INSERT INTO mailed SELECT * FROM {rows} WHERE true ON CONFLICT DO NOTHING", claims)
+    sql = f"""SELECT m.notification_id, m.user_no FROM {rows} CROSS JOIN mailed m
+        WHERE m.notification_id = r.n AND m.address_key = r.key AND m.user_no = r.u"""
+    return set(tx.all(tuple[int, int], sql, batch=claims))
+
+
+def _periods(tx: Tx, below: int) -> list[int]:
+    first, last = notifications.id_range(tx)
+    return list(range(first >> _PERIOD_BITS, (min(last, below) >> _PERIOD_BITS) + 1))

@@ -1,0 +1,186 @@
+"""Inbox rows. Each is a user, a position and a state; the position's arrival says what came, and when.
+
+Rows lie in buckets (see `buckets`), and a user's rows may be in any of them.
+"""
+
+import enum
+from itertools import takewhile
+from typing import NamedTuple
+
+from tidings.inbox import buckets
+from tidings.storage.sql import Row
+from tidings.storage.transaction import Tx
+
+
+class ItemState(enum.IntEnum):
+    unread = 0
+    read = 1
+    deleted = 2
+
+
+class Item(Row):
+    position: int
+    state: ItemState
+    notification: int
+    arrived_at: int
+
+
+class Arrival(NamedTuple):
+    notification: int
+    # In order.
+    users: list[int]
+
+
+class Outstanding(Row):
+    user: int
+    position: int
+    notification: int
+    # The best of the user's edges to the notification's topics.
+    flags: int
+
+
+_ROWS_OF_USER = "bucket IN (SELECT id FROM inbox_buckets) AND user_no = :user"
+_SHOWN = """position > (SELECT value FROM counters WHERE name = 'inbox_floor')
+    AND NOT EXISTS (SELECT 1 FROM retractions r WHERE r.position = inbox.position)"""
+_OF_NOTIFICATION = "position IN (SELECT position FROM arrivals WHERE notification_id = :notification)"
+
+
+def deliver(tx: Tx, arrivals: list[Arrival]) -> None:
+    if not arrivals:
+        return
+    numbered = list(enumerate(arrivals, tx.take("position", len(arrivals))))
+    tx.run_batch(
+        """INSERT INTO arrivals SELECT position, notification, :now, last_user, users
+        FROM ROWS(:batch, position INT, notification INT, last_user INT, users TEXT) r""",
+        [(position, notification, users[-1], users) for position, (notification, users) in numbered],
+        now=tx.now,
+    )
+    add_rows(tx, [(position, users) for position, (_, users) in numbered])
+
+
+def add_rows(tx: Tx, rows: list[tuple[int, list[int]]]) -> None:
+    """Takes (position, users)."""
+    if rows:
+        bucket = buckets.make_room(
+            tx, sum(len(users) for _, users in rows), min(position for position, _ in rows)
+        )
+        sql = """INSERT INTO inbox SELECT :bucket, u.value, r.position, 0
+            FROM ROWS(:batch, position INT, users TEXT) r CROSS JOIN EACH(r.users) u"""
+        tx.run_batch(sql, rows, bucket=bucket)
+
+
+def broadcast(tx: Tx, app: int, notification: int, topics: tuple[int, ...]) -> int:
+    """Stores a notification once for all subscribers, and returns its position."""
+    position = tx.take("position")
+    sql = "INSERT INTO arrivals VALUES (:position, :notification, :now, NULL, NULL)"
+    tx.run(sql, position=position, notification=notification, now=tx.now)
+    sql = "INSERT INTO broadcasts SELECT :app, :position, t.value FROM EACH(:topics) t"
+    tx.run(sql, app=app, position=position, topics=topics)
+    return position
+
+
+def broadcasts_since(tx: Tx, app: int, position: int, limit: int) -> list[int]:
+    """The topic of each."""
+    sql = "SELECT topic_id FROM broadcasts WHERE app_id = :app AND position > :position LIMIT :limit"
+    return tx.all(int, sql, app=app, position=position, limit=limit)
+
+
+def outstanding(tx: Tx, marks: dict[int, int], left: int, limit: int) -> list[Outstanding]:
+    """Broadcasts to these users' topics above their marks, by user and then oldest first."""
+    return tx.all(
+        Outstanding,
+        """SELECT user_no, position, (SELECT notification_id FROM arrivals a WHERE a.position = o.position), flags
+        FROM (
+            SELECT s.user_no, b.position, min(s.flags) AS flags
+            FROM ROWS(:marks, user_no INT, mark INT) r CROSS JOIN subscriptions s CROSS JOIN broadcasts b
+            WHERE s.user_no = r.user_no AND s.flags < :left
+                AND b.topic_id = s.topic_id AND b.position > GREATEST(r.mark, s.since)
+            GROUP BY s.user_no, b.position ORDER BY s.user_no, b.position LIMIT :limit
+        ) o ORDER BY user_no, position""",
+        marks=list(marks.items()),
+        left=left,
+        limit=limit,
+    )
+
+
+def page(tx: Tx, user: int, before: int, limit: int, up_to: ItemState) -> list[Item]:
+    """Newest first, of the rows in a state up to `up_to`."""
+    sql = f"""SELECT i.position, i.state, a.notification_id, a.arrived_at FROM (
+            SELECT position, state FROM inbox WHERE {_ROWS_OF_USER} AND position < :before AND state <= :up_to
+            AND {_SHOWN} ORDER BY position DESC LIMIT :limit
+        ) i CROSS JOIN arrivals a WHERE a.position = i.position"""
+    items = tx.all(Item, sql, user=user, before=before, limit=limit, up_to=up_to)
+    return sorted(items, key=lambda item: -item.position)
+
+
+def count_unread(tx: Tx, user: int) -> int:
+    return tx.all(
+        int, f"SELECT count(*) FROM inbox WHERE {_ROWS_OF_USER} AND state = 0 AND {_SHOWN}", user=user
+    )[0]
+
+
+def set_state(tx: Tx, user: int, notification: int, state: ItemState) -> bool:
+    """False if the user has no such item. Only deleting may be repeated on a deleted one."""
+    sql = f"""UPDATE inbox SET state = :state WHERE {_ROWS_OF_USER} AND {_OF_NOTIFICATION} AND {_SHOWN}
+        AND (state < {ItemState.deleted} OR state = :state)"""
+    return tx.run(sql, user=user, notification=notification, state=state) > 0
+
+
+def read_all(tx: Tx, user: int) -> None:
+    tx.run(f"UPDATE inbox SET state = {ItemState.read} WHERE {_ROWS_OF_USER} AND state = 0", user=user)
+
+
+def retract(tx: Tx, notification: int) -> None:
+    sql = """INSERT INTO retractions SELECT position FROM arrivals WHERE notification_id = :notification
+        ON CONFLICT DO NOTHING"""
+    tx.run(sql, notification=notification)
+
+
+def erase(tx: Tx, user: int) -> None:
+    tx.run(f"DELETE FROM inbox WHERE {_ROWS_OF_USER}", user=user)
+
+
+def notifications_of(tx: Tx, user: int, below: int, limit: int) -> list[int]:
+    """What reached the user's inbox, deleted or not, by id under `below`, highest first."""
+    sql = f"""SELECT a.notification_id FROM inbox CROSS JOIN arrivals a WHERE {_ROWS_OF_USER}
+        AND a.position = inbox.position AND a.notification_id + 0 < :below ORDER BY 1 DESC LIMIT :limit"""
+    return tx.all(int, sql, user=user, below=below, limit=limit)
+
+
+def written_to(tx: Tx, notification: int, after: int) -> list[int]:
+    """The first batch of users that the notification was written to which has any above `after`."""
+    sql = """SELECT users FROM arrivals WHERE notification_id = :notification AND last_user > :after
+        ORDER BY last_user LIMIT 1"""
+    return [
+        user
+        for user in tx.first(list[int], sql, notification=notification, after=after) or ()
+        if user > after
+    ]
+
+
+def holding(tx: Tx, position: int, users: list[int]) -> set[int]:
+    sql = """SELECT user_no FROM inbox WHERE bucket IN (SELECT id FROM inbox_buckets)
+        AND user_no IN :users AND position = :position"""
+    return set(tx.all(int, sql, position=position, users=users))
+
+
+def still_shown(tx: Tx, notifications: list[int]) -> set[int]:
+    sql = "SELECT notification_id FROM arrivals WHERE notification_id IN :ids"
+    return set(tx.all(int, sql, ids=notifications))
+
+
+def raise_floor(tx: Tx, moment: int, limit: int) -> bool:
+    """Takes what arrived before `moment` out of every inbox, oldest first. True if there may be more."""
+    oldest = tx.all(
+        tuple[int, int], "SELECT position, arrived_at FROM arrivals ORDER BY position LIMIT :n", n=limit
+    )
+    old = list(takewhile(lambda arrival: arrival[1] < moment, oldest))
+    if old:
+        floor = old[-1][0]
+        tx.take("inbox_floor", 0, at_least=floor)
+        tx.run(
+            "DELETE FROM broadcasts WHERE app_id IN (SELECT id FROM apps) AND position <= :floor", floor=floor
+        )
+        for table in ("arrivals", "retractions"):
+            tx.run(f"DELETE FROM {table} WHERE position <= :floor", floor=floor)
+    return len(old) == limit

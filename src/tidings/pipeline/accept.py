@@ -1,0 +1,204 @@
+"""Takes a send in. The answer comes after the commit that stores it together with its first jobs."""
+
+import hashlib
+from collections.abc import Sequence
+from itertools import chain
+
+import msgspec
+
+from tidings.apps.keyring import Caller
+from tidings.audience import directory, topics, users
+from tidings.audience.models import UserRecord
+from tidings.audience.topics import TopicSettings
+from tidings.audience.users import Name
+from tidings.deliveries import idempotency, notifications
+from tidings.deliveries.models import Content, Cursor, Entry, Notification, Plan, Progress, State, first_id_at
+from tidings.deliveries.status import Channel
+from tidings.errors import BacklogFull, Conflict, TidingsError
+from tidings.pipeline import merge, planning
+from tidings.pipeline.core import Core
+from tidings.pipeline.ledger import Ledger
+from tidings.pipeline.requests import Send
+from tidings.pipeline.start import SMALL, start
+from tidings.queue.lanes import EXPANSION, Priority
+from tidings.queue.outbox import Kind
+from tidings.storage.transaction import Tx
+
+# Recipients that one commit of accepts expands on the spot. What is beyond that waits its turn in a lane.
+_EXPANDED_AT_ONCE = 2000
+_PRIORITIES = dict(Priority.__members__)
+
+
+class Receipt(msgspec.Struct):
+    id: str
+    state: str
+    warnings: list[str]
+
+
+class _Submission(msgspec.Struct, gc=False):
+    caller: Caller
+    send: Send
+    content: Content
+    # Without its users and its actor, who get their numbers in the transaction.
+    plan: Plan
+    ids: list[str]
+    records: list[UserRecord]
+    key: idempotency.Key | None = None
+    fingerprint: str = ""
+    warnings: list[str] = []
+
+
+class Acceptor:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        # One object, since the database groups calls by their function.
+        self._accept_all = self._accept
+
+    async def submit(self, caller: Caller, send: Send, post: str | None = None) -> Receipt:
+        core, to = self._core, send.to
+        defaults = [await self._settings_of(caller.app, str(topic)) for topic in to.topics]
+        records = []
+        for index, user in enumerate(to.users):
+            if isinstance(user, UserRecord):
+                planning.check_record(core, caller.app, user, f"to.users[{index}].")
+                records.append(user)
+        names = tuple(map(str, to.topics))
+        actor = None if send.actor is None else str(send.actor)
+        submission = _Submission(
+            caller,
+            send,
+            Content(send.title, send.body, send.url, send.data or None, names, actor, send.category),
+            planning.plan(core, caller.app, send, defaults, post),
+            [str(user.id if isinstance(user, UserRecord) else user) for user in to.users],
+            records,
+        )
+        if key := post or send.idempotency_key:
+            submission.key = idempotency.Key(caller.app, int(post is not None), key)
+            send.idempotency_key = None
+            submission.fingerprint = hashlib.sha256(msgspec.json.encode(send, order="sorted")).hexdigest()[
+                :32
+            ]
+        if records:
+            return await merge.caught_up(
+                core, lambda: core.database.write_together(self._accept_all, submission)
+            )
+        return await core.database.write_together(self._accept_all, submission)
+
+    async def _settings_of(self, app: int, key: str) -> TopicSettings:
+        async def load() -> TopicSettings:
+            topic = await self._core.database.glance(topics.find, app, key)
+            return topic.settings if topic else TopicSettings()
+
+        return await self._core.directory.topic_settings.through((app, key), load)
+
+    def _accept(self, tx: Tx, submissions: list[_Submission]) -> Sequence[Receipt | TidingsError]:
+        used = idempotency.find(tx, [s.key for s in submissions if s.key])
+        firsts: dict[idempotency.Key, _Submission] = {}
+        refusals: dict[int, TidingsError] = {}
+        backlogs = notifications.backlogs(tx)
+        written: set[Name] = set()
+        fresh = []
+        for index, s in enumerate(submissions):
+            try:
+                if s.key and (earlier := used.get(s.key) or firsts.get(s.key)):
+                    _check_repeat(s, earlier.fingerprint)
+                    continue
+                if backlogs:
+                    self._check_quota(s, backlogs)
+                if s.records and s.caller.scope == "send":
+                    directory.check_only_creates(tx, s.caller.app, s.records, written)
+            except TidingsError as refusal:
+                refusals[index] = refusal
+                continue
+            fresh.append(s)
+            written.update((s.caller.app, str(record.id)) for record in s.records)
+            if s.key:
+                firsts[s.key] = s
+
+        entries = self._store(tx, fresh) if fresh else []
+        made = {id(s): entry for s, entry in zip(fresh, entries, strict=True)}
+        idempotency.remember(
+            tx, {k: idempotency.Use(s.fingerprint, made[id(s)].id) for k, s in firsts.items()}
+        )
+        stored = notifications.entries(tx, [use.notification for use in used.values()]) if used else {}
+
+        answers: list[Receipt | TidingsError] = []
+        for index, s in enumerate(submissions):
+            if index in refusals:
+                answers.append(refusals[index])
+            elif s.key and s.key in used:
+                number = used[s.key].notification
+                answers.append(
+                    Receipt(str(number), stored[number].state.name if number in stored else "done", [])
+                )
+            else:
+                first = firsts[s.key] if s.key else s
+                answers.append(Receipt(str(made[id(first)].id), made[id(first)].state.name, first.warnings))
+        return answers
+
+    def _check_quota(self, submission: _Submission, backlogs: dict[tuple[int, int, int], int]) -> None:
+        app, priority = submission.caller.app, submission.send.priority
+        quota = self._core.settings.queue.backlog_quota
+        pending = sum(backlogs.get((app, _PRIORITIES[priority], c), 0) for c in submission.plan.channels)
+        if pending >= quota and submission.plan.send_at is None:
+            raise BacklogFull(
+                f"{pending:,} deliveries of {priority} priority are waiting on these `channels`, and "
+                f"`[queue] backlog_quota` is {quota:,}. Try again once some have gone.",
+                retry_after=5,
+            )
+
+    def _store(self, tx: Tx, submissions: list[_Submission]) -> list[Entry]:
+        core = self._core
+        if records := [(s.caller.app, record) for s in submissions for record in s.records]:
+            core.directory.save(tx, records)
+        actors = ((s.caller.app, s.content.actor) for s in submissions if s.content.actor)
+        numbers = users.ensure(
+            tx, chain([(s.caller.app, user) for s in submissions for user in s.ids], actors)
+        )
+        found = topics.find_many(tx, [(s.caller.app, key) for s in submissions for key in s.content.topics])
+
+        ledger = Ledger(tx, core)
+        starting: list[Entry] = []
+        room = _EXPANDED_AT_ONCE
+        for number, s in enumerate(
+            submissions, tx.take("notification", len(submissions), at_least=first_id_at(tx.now))
+        ):
+            app, plan = s.caller.app, s.plan
+            if s.ids:
+                plan.users = tuple(sorted({numbers[app, user] for user in s.ids}))
+            if s.content.actor:
+                plan.actor = numbers[app, s.content.actor]
+            entry = Entry(
+                number, app, State.sending, _PRIORITIES[s.send.priority], s.send.task, None, False, Progress()
+            )
+            ledger.add(entry, Notification(number, s.content, plan))
+
+            mine = [found.get((app, key)) for key in s.content.topics]
+            audience = len(plan.users) + sum(topic.subscribers for topic in mine if topic)
+            s.warnings = planning.warnings(core, app, s.content, plan, mine, audience)
+            # Starting a large send is quick: its audience is left to walks.
+            cost = audience if audience <= SMALL else len(plan.users)
+            if plan.send_at is None and (cost <= room or not starting):
+                room -= cost
+                starting.append(entry)
+            else:
+                room = room if plan.send_at else -1
+                _defer(ledger, entry, plan, audience)
+        start(ledger, starting, found)
+        ledger.commit()
+        tx.after_commit(core.metrics.accepted.update, [s.send.priority for s in submissions])
+        return list(ledger.entries.values())
+
+
+def _defer(ledger: Ledger, entry: Entry, plan: Plan, audience: int) -> None:
+    entry.progress.audience = audience
+    entry.progress.cursors = {channel: Cursor(audience) for channel in plan.channels}
+    job = ledger.add_job(entry, Kind.START, EXPANSION, Channel.inbox, audience)
+    if plan.send_at:
+        entry.state, job.due_at = State.scheduled, plan.send_at
+
+
+def _check_repeat(submission: _Submission, fingerprint: str) -> None:
+    if submission.fingerprint != fingerprint:
+        field = "`id`: this post id" if submission.plan.post else "`idempotency_key`: this key"
+        raise Conflict(f"{field} was used before with other content. Use a new one for a new notification.")

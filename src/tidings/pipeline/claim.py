@@ -1,0 +1,167 @@
+"""A worker's turn at the outbox: does the jobs that need only the database, and leases the sends."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tidings.deliveries.models import Notification
+from tidings.deliveries.status import Channel, Result
+from tidings.pipeline.core import Core
+from tidings.pipeline.decide import Case, decide
+from tidings.pipeline.ledger import Ledger, Target, set_targets, targets_of
+from tidings.pipeline.record import Settlement, settle
+from tidings.pipeline.reopen import reopen
+from tidings.pipeline.start import SMALL, start
+from tidings.pipeline.walk import walk
+from tidings.providers.contract import Recipient
+from tidings.queue import outbox
+from tidings.queue.lanes import Lane
+from tidings.queue.outbox import Job, Kind
+from tidings.storage.transaction import Tx
+
+_MOST_JOBS = 500
+_REAP_ROWS = 2000
+
+
+class Crashed(Exception):
+    """Working on these jobs raised the exception that is its cause."""
+
+    def __init__(self, jobs: list[int]) -> None:
+        self.jobs = jobs
+
+
+@dataclass(slots=True)
+class Lease:
+    job: Job
+    lane: Lane
+    notification: Notification
+    # The job's place in its lane, which what is handed back keeps.
+    due_at: int
+    cleared: list[tuple[Target, Recipient]]
+
+
+class Claimed(NamedTuple):
+    leases: list[Lease]
+    # How much of its turn each lane took.
+    used: Counter[Lane]
+
+
+def claim(tx: Tx, core: Core, wanted: Mapping[Lane, int]) -> Claimed:
+    taken = outbox.take(tx, wanted, most_jobs=_MOST_JOBS)
+    with blamed_on(core, [job.id for jobs in taken.values() for job in jobs]):
+        ledger = Ledger(tx, core)
+        ledger.open(job.notification for jobs in taken.values() for job in jobs)
+        walked = _work(ledger, taken, wanted)
+        leases, used = _lease(ledger, taken, wanted)
+        ledger.commit()
+    tx.after_commit(core.relay.report, outbox.next_due(tx, wanted))
+    return Claimed(leases, used | walked)
+
+
+def reap(tx: Tx, core: Core) -> bool:
+    """Ends some jobs that are past their ttl or cancelled, whatever their provider is doing. True if any."""
+    ids, room = [], _REAP_ROWS
+    for job_id, size in outbox.overdue(tx, _MOST_JOBS):
+        if room > 0:
+            ids.append(job_id)
+            room -= min(size, SMALL)
+    jobs = outbox.load(tx, ids)
+    jobs = [job for job in jobs if job.strikes >= outbox.SUSPECT][:1] or jobs
+    with blamed_on(core, [job.id for job in jobs]):
+        ledger = Ledger(tx, core)
+        ledger.open(job.notification for job in jobs)
+        walk(ledger, [(job, SMALL) for job in jobs if job.kind is Kind.WALK])
+        settle(ledger, [_lapse(ledger, job) for job in jobs if job.kind is Kind.SEND])
+        ledger.commit()
+    return bool(jobs)
+
+
+@contextmanager
+def blamed_on(core: Core, jobs: list[int]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if core.database.engine.outage(error):
+            raise
+        raise Crashed(jobs) from error
+
+
+def _work(ledger: Ledger, taken: dict[Lane, list[Job]], wanted: Mapping[Lane, int]) -> Counter[Lane]:
+    used: Counter[Lane] = Counter()
+    starting = []
+    walks = []
+    for lane, jobs in taken.items():
+        room = wanted[lane]
+        for job in jobs:
+            if job.kind is Kind.WALK:
+                walks.append((lane, job, min(room, job.size)))
+            elif job.kind is Kind.START:
+                starting.append(ledger.entries[job.notification])
+                ledger.drop_job(job)
+                used[lane] += min(job.size, SMALL)
+            elif job.kind is Kind.REOPEN:
+                used[lane] += min(job.size, SMALL)
+                reopen(ledger, job)
+            room -= job.size
+    if starting:
+        start(ledger, starting)
+    if walks:
+        for (lane, _, _), covered in zip(walks, walk(ledger, [walked[1:] for walked in walks]), strict=True):
+            used[lane] += min(covered, wanted[lane])
+    return used
+
+
+def _lease(
+    ledger: Ledger, taken: dict[Lane, list[Job]], wanted: Mapping[Lane, int]
+) -> tuple[list[Lease], Counter[Lane]]:
+    tx = ledger.tx
+    # What a walk has just made goes straight out, and is stored once, as claimed.
+    by_key = {lane.key: lane for lane in wanted}
+    sends = [job for jobs in taken.values() for job in jobs] + ledger.new_jobs
+    used: Counter[Lane] = Counter()
+    settlements = []
+    cases: list[tuple[Job, Lane, Case]] = []
+    for job in sends:
+        lane = by_key.get(job.lane)
+        if job.kind is not Kind.SEND or lane is None or job.held or used[lane] >= wanted[lane]:
+            continue
+        if job.expires_at <= tx.now:
+            settlements.append(_lapse(ledger, job))
+            continue
+        targets, room = targets_of(job), wanted[lane] - used[lane]
+        # Small sends take turns in the lane that they share. In a task's own, the first come are first served.
+        ledger.add_sends(job, targets[room:], job.due_at if lane.task else tx.now)
+        entry = ledger.entries[job.notification]
+        cases.append(
+            (job, lane, Case(entry, ledger.notifications[entry.id], Channel(job.channel), targets[:room]))
+        )
+        used[lane] += min(len(targets), room)
+    if cases:
+        decide(tx, ledger.core, [case for _, _, case in cases])
+
+    leases = []
+    token = outbox.new_token()
+    for job, lane, case in cases:
+        settlements += [
+            Settlement(job, [target], Result.suppressed, reason) for target, reason in case.refused
+        ]
+        if not case.cleared:
+            ledger.drop_job(job)
+            continue
+        leases.append(Lease(job, lane, case.notification, job.due_at, case.cleared))
+        if len(case.cleared) < job.size:
+            set_targets(job, [target for target, _ in case.cleared])
+        job.token, job.due_at = token, tx.now + outbox.LEASE
+        ledger.save_job(job)
+    if settlements:
+        settle(ledger, settlements)
+    return leases, used
+
+
+def _lapse(ledger: Ledger, job: Job) -> Settlement:
+    ledger.drop_job(job)
+    if job.expires_at == outbox.CANCELLED:
+        return Settlement(job, targets_of(job), Result.cancelled, "cancelled")
+    return Settlement(job, targets_of(job), Result.expired, "ttl")

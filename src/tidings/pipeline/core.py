@@ -1,0 +1,35 @@
+"""The parts that every stage of the pipeline works with. `server` builds them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tidings.audience.directory import Directory
+from tidings.deliveries.notifications import Library
+from tidings.net.guard import Guard
+from tidings.pipeline.routes import Routes
+from tidings.queue.bus import Bus
+from tidings.queue.relay import Relay
+from tidings.settings import Settings
+from tidings.signing import Signer
+from tidings.storage.database import Database
+from tidings.telemetry import Metrics
+
+
+@dataclass(slots=True)
+class Core:
+    settings: Settings
+    database: Database
+    bus: Bus
+    relay: Relay
+    routes: Routes
+    signer: Signer
+    guard: Guard
+    library: Library
+    directory: Directory
+    metrics: Metrics
+    # Told an app's id when something of its was paused or cancelled, so that workers decide afresh.
+    on_interrupt: list[Callable[[int], None]] = field(default_factory=list)
+
+    def interrupt(self, app: int) -> None:
+        for listener in self.on_interrupt:
+            listener(app)

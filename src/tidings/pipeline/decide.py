@@ -1,0 +1,177 @@
+"""Whether a recipient is to get a delivery, and at which address. Asked again just before each try.
+
+Nothing here comes from a cache.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from tidings.audience import blocks, devices, subscriptions, suppressions, users
+from tidings.audience.subscriptions import INBOX_ONLY, LEFT, MUTED
+from tidings.deliveries import store
+from tidings.deliveries.models import Entry, Notification, Plan, delivery_id
+from tidings.deliveries.status import Channel
+from tidings.pipeline import unsubscribe_link
+from tidings.pipeline.core import Core
+from tidings.pipeline.ledger import Target
+from tidings.pipeline.roster import ERASED, Roster, is_named
+from tidings.providers.contract import Recipient
+from tidings.storage.transaction import Tx
+
+
+def objection(plan: Plan, channel: Channel, user: int, flags: int, blocked: bool) -> str | None:
+    """The reason not to send, if there is one. `flags` are those of the user's best edge."""
+    if flags & ERASED:
+        return "erased"
+    if user == plan.actor:
+        return "actor"
+    if blocked:
+        return "blocked"
+    if flags & LEFT:
+        return "unsubscribed"
+    if flags & MUTED:
+        return "muted"
+    if flags & INBOX_ONLY and channel is not Channel.inbox:
+        return "inbox_only"
+    return None
+
+
+def objections(plan: Plan, channel: Channel, roster: Roster) -> dict[int, str]:
+    if not roster.flags and plan.actor is None:
+        return {}
+    blocked = roster.blocked or set()
+    doubtful = {*roster.flags, *blocked, plan.actor or 0}.intersection(roster.users)
+    found = {
+        user: objection(plan, channel, user, roster.flags.get(user, 0), user in blocked) for user in doubtful
+    }
+    return {user: reason for user, reason in found.items() if reason}
+
+
+@dataclass(slots=True)
+class Case:
+    """Some targets of one notification on one channel, and then what was decided for them."""
+
+    entry: Entry
+    notification: Notification
+    channel: Channel
+    targets: list[Target]
+    cleared: list[tuple[Target, Recipient]] = field(default_factory=list)
+    refused: list[tuple[Target, str]] = field(default_factory=list)
+
+    def refuse(self, reasons: dict[int, str]) -> None:
+        if reasons:
+            self.refused += [
+                (target, reasons[target.user]) for target in self.targets if target.user in reasons
+            ]
+            self.targets = [target for target in self.targets if target.user not in reasons]
+
+
+def decide(tx: Tx, core: Core, cases: list[Case]) -> None:
+    _check_standing(
+        tx, [case for case in cases if case.entry.progress.topics or case.notification.plan.actor]
+    )
+    _address_devices(tx, [case for case in cases if case.channel is not Channel.email])
+    _address_mail(tx, core, [case for case in cases if case.channel is Channel.email])
+
+
+def _check_standing(tx: Tx, cases: list[Case]) -> None:
+    numbered = [(case, [target.user for target in case.targets]) for case in cases]
+    # With one topic only a flagged edge matters. With several, a plain one outweighs it.
+    groups = [
+        (t, int(len(c.entry.progress.topics) == 1), some)
+        for c, some in numbered
+        for t in c.entry.progress.topics
+    ]
+    edges = iter(subscriptions.edges_among(tx, groups))
+    spans = [
+        (actor, min(some) - 1, max(some)) for c, some in numbered if (actor := c.notification.plan.actor)
+    ]
+    blocked = iter(blocks.around(tx, spans))
+    for case, some in numbered:
+        plan = case.notification.plan
+        roster = Roster(some, len(some), blocked=next(blocked) if plan.actor else None)
+        for _ in case.entry.progress.topics:
+            for user, flags in next(edges):
+                if not is_named(plan, user):
+                    roster.flags[user] = min(flags, roster.flags.get(user, flags))
+        case.refuse(objections(plan, case.channel, roster))
+
+
+def _address_devices(tx: Tx, cases: list[Case]) -> None:
+    addresses = devices.addresses_of(tx, _users_of(cases))
+    missing = []
+    for case in cases:
+        prefix = delivery_id(case.entry.id, 1, case.channel)[:-1]
+        for target in case.targets:
+            found = addresses.get(target.device)
+            if found is None:
+                missing.append((case, target))
+            elif found.disabled:
+                case.refused.append((target, "device_disabled"))
+            else:
+                case.cleared.append(
+                    (target, Recipient(f"{prefix}{target.user}", found.user_id, found.address, found.secret))
+                )
+    remaining = users.ids_of(tx, [target.user for _, target in missing])
+    for case, target in missing:
+        case.refused.append((target, "device_removed" if target.user in remaining else "erased"))
+
+
+def _address_mail(tx: Tx, core: Core, cases: list[Case]) -> None:
+    people = users.contacts(tx, _users_of(cases))
+    letters = []
+    for case in cases:
+        for target in case.targets:
+            person = people.get(target.user)
+            address = (
+                case.notification.plan.addresses[target.user] if target.user < 0 else person and person.email
+            )
+            if isinstance(address, str):
+                letters.append((case, target, person, address, core.signer.address_key(address)))
+            else:
+                case.refused.append((target, "no_address" if person else "erased"))
+
+    listed = suppressions.find(tx, [(case.entry.app, key) for case, _, _, _, key in letters])
+    allowed = []
+    for letter in letters:
+        case, target, _, _, key = letter
+        if (scopes := listed.get((case.entry.app, key))) and (
+            reason := _suppression(tx, case, target.user, scopes)
+        ):
+            case.refused.append((target, reason))
+        else:
+            allowed.append(letter)
+
+    first = store.claim_addresses(
+        tx, [(case.entry.id, key, target.user) for case, target, _, _, key in allowed]
+    )
+    for case, target, person, address, key in allowed:
+        entry = case.entry
+        if (entry.id, target.user) not in first:
+            case.refused.append((target, "duplicate_address"))
+            continue
+        recipient = Recipient(delivery_id(entry.id, target.user, case.channel), None, address)
+        if person:
+            recipient.user, recipient.name = person.id, person.name
+        if entry.progress.topics and core.settings.public_url:
+            grant = unsubscribe_link.Grant(entry.app, target.user, key, entry.progress.topics)
+            recipient.unsubscribe_url = unsubscribe_link.make(core.signer, core.settings.public_url, grant)
+        case.cleared.append((target, recipient))
+
+
+def _suppression(tx: Tx, case: Case, user: int, scopes: dict[int, str]) -> str | None:
+    if suppressions.EVERYTHING in scopes:
+        return scopes[suppressions.EVERYTHING]
+    topics = case.entry.progress.topics
+    if not topics or is_named(case.notification.plan, user):
+        return None
+    ways_in: Iterable[int] = topics
+    if len(topics) > 1:
+        edges = subscriptions.flags_of(tx, [(topic, user) for topic in topics])
+        ways_in = [topic for (topic, _), flags in edges.items() if not flags]
+    opted_out = suppressions.EVERY_TOPIC in scopes or all(topic in scopes for topic in ways_in)
+    return "unsubscribed" if opted_out else None
+
+
+def _users_of(cases: list[Case]) -> list[int]:
+    return [target.user for case in cases for target in case.targets]

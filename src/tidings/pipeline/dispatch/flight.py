@@ -1,0 +1,194 @@
+"""Starts attempts as fast as the provider and each origin will take them, and learns from the answers."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from tidings import clock
+from tidings.limits.gate import TRIP, Gate
+from tidings.pipeline.dispatch.recorder import Holding, Recorder
+from tidings.pipeline.ledger import Target
+from tidings.providers.contract import Outcome, Recipient, Verdict
+from tidings.providers.registry import Configured
+from tidings.queue.lanes import Priority
+
+log = logging.getLogger(__name__)
+
+Parcel = tuple[Holding, Target, Recipient]
+
+# More than this in one turn of the event loop, and everything else waits.
+_STARTS_A_TURN = 32
+_FIRST_ORIGIN_WINDOW = 32
+_ORIGINS_KEPT = 5000
+# How near to opening the breaker each recipient's failure brings it, while none succeeds.
+_SEVERITY = {
+    Verdict.MISCONFIGURED: TRIP,
+    Verdict.UNREACHABLE: TRIP // 5,
+    Verdict.THROTTLED: TRIP // 20,
+    Verdict.SUSPECT: TRIP // 100,
+    Verdict.RETRY: TRIP // 250,
+}
+# After a success this recent, a refusal that may be our fault is put down to the address.
+_PROVEN_FOR = 600
+
+
+class Origin:
+    __slots__ = ("gate", "waiting")
+
+    def __init__(self, gate: Gate) -> None:
+        self.gate = gate
+        self.waiting: deque[Parcel] = deque()
+
+    def room(self) -> int:
+        """How many more may wait in memory. The rest wait in the database, in a lane of their own."""
+        return (0 if self.gate.tripped else 2 * int(self.gate.window)) - len(self.waiting)
+
+
+class Flight:
+    def __init__(self, configured: Configured, recorder: Recorder, wake: Callable[[], None]) -> None:
+        self._name = configured.name
+        self._origin_of = configured.provider.origin
+        self._recorder = recorder
+        self._wake = wake
+        self._time = asyncio.get_running_loop().time
+        self._ceiling = configured.concurrency
+        self.gate = Gate(configured.concurrency, configured.concurrency)
+        self.origins: dict[str, Origin] = {}
+        self.finished = 0
+        # By app, since one app is not shown another's.
+        self.last_errors: dict[int, tuple[int, str]] = {}
+        self._urgent: deque[Parcel] = deque()
+        self._ready: deque[Parcel] = deque()
+        self._flying: dict[int, Parcel] = {}
+        self._crowded: set[str] = set()
+
+    @property
+    def ready(self) -> int:
+        return len(self._urgent) + len(self._ready)
+
+    def admit(self, holding: Holding, *, small: bool) -> None:
+        parcels = [(holding, target, recipient) for target, recipient in holding.lease.cleared]
+        lane = holding.lease.lane
+        if lane.priority is Priority.high:
+            self._urgent.extend(parcels)
+        elif small or lane.origin:
+            self._ready.extendleft(reversed(parcels))
+        else:
+            self._ready.extend(parcels)
+
+    def pump(self, now: float) -> bool:
+        """Starts some attempts. True if it could start more in the next turn."""
+        free = self.gate.free(now)
+        # A tenth of the window is kept for high priority, so that slow requests cannot shut it out.
+        reserve = int(self.gate.window) // 10
+        for _ in range(_STARTS_A_TURN):
+            queue = self._urgent or self._ready
+            if not queue or free <= (0 if self._urgent else reserve):
+                return False
+            free -= self._start(queue.popleft(), now)
+        return True
+
+    def hand_back_stale(self, now: float) -> None:
+        for queue in (self._urgent, self._ready):
+            self._drop_stale(queue, "", now)
+        for name in list(self._crowded):
+            self._drop_stale(self.origins[name].waiting, name, now)
+            if not self.origins[name].waiting:
+                self._crowded.discard(name)
+        if len(self.origins) > _ORIGINS_KEPT:
+            self.origins = {n: o for n, o in self.origins.items() if _matters(o, now) or n in self._crowded}
+
+    def abandon(self) -> None:
+        """Hands back attempts that are still unanswered. They will be made again."""
+        for holding, target, _ in self._flying.values():
+            self._recorder.hand_back(holding, target)
+        self._flying.clear()
+
+    def _drop_stale(self, queue: deque[Parcel], origin: str, now: float) -> None:
+        for _ in range(len(queue)):
+            parcel = queue.popleft()
+            if parcel[0].good_until > now:
+                queue.append(parcel)
+            else:
+                self._recorder.hand_back(parcel[0], parcel[1], origin)
+
+    def _start(self, parcel: Parcel, now: float) -> bool:
+        holding, target, recipient = parcel
+        if holding.good_until <= now:
+            self._recorder.hand_back(holding, target)
+            return False
+        origin = None
+        if (name := self._origin_of(recipient.address)) is not None:
+            origin = self.origins.get(name) or self._add_origin(name)
+            if origin.gate.free(now) <= 0:
+                self._wait_for(name, origin, parcel)
+                return False
+            origin.gate.in_flight += 1
+        self.gate.in_flight += 1
+        self._flying[id(parcel)] = parcel
+        try:
+            holding.send(recipient, partial(self._done, parcel, origin))
+        except Exception as error:
+            log.exception("provider crashed", extra={"provider": self._name, "delivery": recipient.delivery})
+            self._done(parcel, origin, Outcome(Verdict.REJECTED, f"Internal error: {type(error).__name__}"))
+        return True
+
+    def _add_origin(self, name: str) -> Origin:
+        # However well it has done, one origin that starts to hang leaves half of the slots to the others.
+        origin = self.origins[name] = Origin(Gate(_FIRST_ORIGIN_WINDOW, max(self._ceiling // 2, 1)))
+        return origin
+
+    def _wait_for(self, name: str, origin: Origin, parcel: Parcel) -> None:
+        if parcel[0].lease.lane.priority is Priority.high and not origin.gate.tripped:
+            origin.waiting.appendleft(parcel)
+        elif origin.room() > 0:
+            origin.waiting.append(parcel)
+        else:
+            self._recorder.hand_back(parcel[0], parcel[1], name)
+            return
+        self._crowded.add(name)
+
+    def _done(self, parcel: Parcel, origin: Origin | None, outcome: Outcome) -> None:
+        if self._flying.pop(id(parcel), None) is None:
+            return
+        holding, target, recipient = parcel
+        now = self._time()
+        self.finished += 1
+        gate = self.gate
+        gate.in_flight -= 1
+        if origin:
+            gate = origin.gate
+            gate.in_flight -= 1
+        if outcome.verdict is Verdict.ACCEPTED:
+            gate.succeeded(now)
+            self._recorder.accepted(holding, target)
+        else:
+            self.last_errors[holding.lease.lane.app] = clock.now(), outcome.reason
+            self._learn(gate, recipient, outcome, now)
+            self._recorder.failed(holding, target, outcome, recipient.address)
+        if origin and origin.waiting:
+            # One for the slot that came free, and one more in case the window has grown.
+            for _ in range(min(gate.free(now), len(origin.waiting), 2)):
+                self._ready.appendleft(origin.waiting.popleft())
+        self._wake()
+
+    def _learn(self, gate: Gate, recipient: Recipient, outcome: Outcome, now: float) -> None:
+        verdict = outcome.verdict
+        if verdict not in _SEVERITY or (verdict is Verdict.SUSPECT and now - gate.last_success < _PROVEN_FOR):
+            gate.answered()
+            return
+        if verdict is Verdict.THROTTLED:
+            gate.slow_down(now)
+        was_tripped = gate.tripped
+        gate.failed(now, recipient.user or recipient.address, _SEVERITY[verdict], outcome.retry_after)
+        if gate.tripped and not was_tripped and gate is self.gate:
+            log.error(
+                "provider is failing; its lanes wait",
+                extra={"provider": self._name, "reason": outcome.reason},
+            )
+
+
+def _matters(origin: Origin, now: float) -> bool:
+    return origin.gate.in_flight > 0 or origin.gate.closed_until > now

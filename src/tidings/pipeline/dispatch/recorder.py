@@ -1,0 +1,137 @@
+"""Keeps the results of the jobs that a worker holds, and records them at least every 100 ms."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+from tidings import clock
+from tidings.errors import Unavailable
+from tidings.pipeline import rescue
+from tidings.pipeline.claim import Crashed, Lease, blamed_on
+from tidings.pipeline.core import Core
+from tidings.pipeline.ledger import Target
+from tidings.pipeline.record import Report, record
+from tidings.providers.contract import Outcome, Send
+from tidings.queue import outbox
+from tidings.storage.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+_INTERVAL = 0.1
+_BATCH = 1000
+_RENEW_AFTER = outbox.LEASE / clock.SECOND / 3
+# A decision to send holds for this long, which is what makes a mute take effect within a second.
+_DECISION_HOLDS = 0.7
+
+
+class Holding:
+    """A leased job, from its claim until its last target is recorded."""
+
+    __slots__ = ("good_until", "lease", "open", "renewed", "report", "send")
+
+    def __init__(self, lease: Lease, send: Send, now: float) -> None:
+        job = lease.job
+        self.lease = lease
+        self.send = send
+        self.renewed = now
+        self.good_until = now + min(_DECISION_HOLDS, (job.expires_at - clock.now()) / clock.SECOND)
+        self.open = {id(target): target for target, _ in lease.cleared}
+        self.report = Report(job.id, job.token or 0, job.due_at - outbox.LEASE, lease.due_at)
+
+
+class Recorder:
+    def __init__(self, core: Core, provider: str, on_recorded: Callable[[], None]) -> None:
+        self._core = core
+        self._provider = provider
+        self._on_recorded = on_recorded
+        self._loop = asyncio.get_running_loop()
+        self.holdings: set[Holding] = set()
+        self.unrecorded = 0
+        self._writing: asyncio.Task[None] | None = None
+        self._written_at = 0.0
+
+    @property
+    def behind(self) -> bool:
+        """Sending waits for recording here, which bounds what a crash can repeat."""
+        return self.unrecorded >= 2 * _BATCH
+
+    def accepted(self, holding: Holding, target: Target) -> None:
+        del holding.open[id(target)]
+        holding.report.accepted.append(target)
+        self.unrecorded += 1
+
+    def failed(self, holding: Holding, target: Target, outcome: Outcome, address: str) -> None:
+        del holding.open[id(target)]
+        holding.report.failed.append((target, outcome, address))
+        self.unrecorded += 1
+
+    def hand_back(self, holding: Holding, target: Target, origin: str = "") -> None:
+        del holding.open[id(target)]
+        holding.report.returned.setdefault(origin, []).append(target)
+        self.unrecorded += 1
+
+    def flush(self, now: float, *, idle: bool) -> None:
+        """Records if it is time to. With nothing else under way, that is at once."""
+        due = now - self._written_at >= _INTERVAL or self.unrecorded >= _BATCH or (idle and self.unrecorded)
+        if self._writing or not due:
+            return
+        self._written_at, self.unrecorded = now, 0
+        batch = []
+        for holding in self.holdings:
+            report = holding.report
+            if report.accepted or report.failed or report.returned or now - holding.renewed > _RENEW_AFTER:
+                report.kept = list(holding.open.values())
+                holding.report = Report(report.job, report.token, report.claimed_at, report.due_at)
+                holding.renewed = now
+                batch.append((holding, report))
+        if batch:
+            self._writing = self._loop.create_task(self._write_all(batch))
+
+    async def _write_all(self, batch: list[tuple[Holding, Report]]) -> None:
+        try:
+            await self._write(batch)
+        finally:
+            self._writing = None
+            self._on_recorded()
+
+    async def _write(self, batch: list[tuple[Holding, Report]]) -> None:
+        token, reports = outbox.new_token(), [report for _, report in batch]
+        while True:
+            try:
+                held = await self._core.database.write_bulk(_record, self._core, reports, token)
+                break
+            except Unavailable:
+                await asyncio.sleep(0.5)
+            except Crashed as crash:
+                if len(batch) > 1:
+                    for single in batch:
+                        await self._write([single])
+                    return
+                with suppress(Unavailable):  # Then the lease lapses, and the job crashes again.
+                    await rescue.after_crash(self._core, crash)
+                held = set()
+                break
+        for holding, report in batch:
+            holding.report.token = token
+            if report.job not in held:
+                holding.good_until = 0
+                log.warning("lease lost", extra={"job": report.job, "provider": self._provider})
+            if report.job not in held or not report.kept:
+                self.holdings.discard(holding)
+            self._measure(holding, report)
+
+    def _measure(self, holding: Holding, report: Report) -> None:
+        metrics, plan = self._core.metrics, holding.lease.notification.plan
+        if count := len(report.accepted):
+            waited = clock.now() - (plan.send_at or plan.created_at)
+            seconds = max(waited / clock.SECOND - (self._loop.time() - holding.renewed), 0)
+            metrics.dispatched(self._provider, holding.lease.lane.priority.name, seconds, count)
+            metrics.attempts[self._provider, "accepted"] += count
+        for _, outcome, _ in report.failed:
+            metrics.attempts[self._provider, outcome.verdict.name.lower()] += 1
+
+
+def _record(tx: Tx, core: Core, reports: list[Report], token: int) -> set[int]:
+    with blamed_on(core, [report.job for report in reports]):
+        return record(tx, core, reports, token)

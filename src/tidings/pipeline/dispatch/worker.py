@@ -1,0 +1,242 @@
+"""One provider's worker. It claims only what can go out in the next moment, so the backlog stays in the
+database, and the scheduler's choice of lane is also the order on the wire."""
+
+import asyncio
+import logging
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from tidings import clock
+from tidings.errors import Unavailable
+from tidings.limits.pacer import Pacer
+from tidings.pipeline import rescue
+from tidings.pipeline.claim import Claimed, Crashed, Lease, claim
+from tidings.pipeline.core import Core
+from tidings.pipeline.dispatch.flight import Flight
+from tidings.pipeline.dispatch.recorder import Holding, Recorder
+from tidings.pipeline.ledger import JOB_SIZE
+from tidings.providers.contract import Message, Send
+from tidings.providers.registry import Configured
+from tidings.queue.lanes import Lane, Priority
+from tidings.storage.cache import Cache
+
+log = logging.getLogger(__name__)
+
+_TICK = 0.05
+_MOST_READY = 1500
+_LARGEST_CLAIM = 1000
+# A lane that gives no more than this goes ahead of what is ready.
+_SMALL = 32
+
+
+class Health(NamedTuple):
+    down: bool
+    window: int
+    in_flight: int
+    origins_down: int
+    last_errors: dict[int, tuple[int, str]]
+
+
+class Worker:
+    def __init__(self, core: Core, configured: Configured) -> None:
+        self.configured = configured
+        self._core = core
+        self._loop = asyncio.get_running_loop()
+        self._feed = core.bus.feed(configured.name)
+        self._recorder = Recorder(core, configured.name, self._wake)
+        self._flight = Flight(configured, self._recorder, self._wake)
+        self._pacer = Pacer(configured.rate, self._loop.time()) if configured.rate else None
+        self._prepared: Cache[tuple[int, int], Send] = Cache(16)
+        # At most one claim for the bulk, and one for lanes that have just come, each with what it asked for.
+        self._claims: dict[bool, tuple[asyncio.Task[None], int]] = {}
+        self._blocked: set[Lane] = set()
+        self._woken = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._ticked_at = 0.0
+        self._pace = 0.0
+        self._stopping = False
+        self._drained = asyncio.Event()
+        self._feed.wake = self._wake
+        core.on_interrupt.append(self._recall)
+        self._wake()
+
+    def health(self) -> Health:
+        flight = self._flight
+        origins_down = sum(origin.gate.tripped for origin in flight.origins.values())
+        return Health(
+            flight.gate.tripped,
+            int(flight.gate.window),
+            flight.gate.in_flight,
+            origins_down,
+            flight.last_errors,
+        )
+
+    async def drain(self, patience: float) -> None:
+        """Starts nothing more, waits for what is in flight, and records it."""
+        self._stopping = True
+        self._recall(None)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._drained.wait(), patience)
+        self._flight.abandon()
+        await self.configured.provider.close()
+        self._wake()
+        with suppress(
+            TimeoutError
+        ):  # Only if the database is away. The leases are taken back at the next start.
+            await asyncio.wait_for(self._drained.wait(), 3)
+
+    def _recall(self, app: int | None) -> None:
+        for holding in self._recorder.holdings:
+            if app in (None, holding.lease.lane.app):
+                holding.good_until = 0
+        self._ticked_at = 0
+        self._wake()
+
+    def _wake(self) -> None:
+        if not self._woken:
+            self._woken = True
+            self._loop.call_soon(self._step)
+
+    def _step(self) -> None:
+        self._woken = False
+        now, flight = self._loop.time(), self._flight
+        if now - self._ticked_at >= _TICK:
+            self._tick(now)
+        if flight.pump(now):
+            self._wake()
+        if self._feed.scheduler and not self._stopping and not self._recorder.behind:
+            self._refill(now)
+        self._recorder.flush(
+            now, idle=not (flight.ready or flight.gate.in_flight or self._claims) or self._stopping
+        )
+
+        if self._stopping and not (self._recorder.holdings or self._claims):
+            self._drained.set()
+        elif self._timer is None and (self._recorder.holdings or self._blocked or self._feed.scheduler):
+            wait = min(self._pacer.wait(), _TICK) if self._pacer and self._pacer.wait() else _TICK
+            self._timer = self._loop.call_later(max(wait, 0.002), self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._timer = None
+        self._wake()
+
+    def _tick(self, now: float) -> None:
+        flight = self._flight
+        elapsed = min(now - self._ticked_at, 1.0)
+        self._pace += (flight.finished / elapsed - self._pace) * min(elapsed * 5, 1)
+        self._ticked_at, flight.finished = now, 0
+        flight.hand_back_stale(now)
+        for lane in [lane for lane in self._blocked if self._origin_room(lane, now) > 0]:
+            self._blocked.discard(lane)
+            self._core.bus.offer(lane)
+
+    def _refill(self, now: float) -> None:
+        flight = self._flight
+        free = max(flight.gate.free(now), 0)
+        # Enough for the free slots and a tenth of a second more, so that a claim's wait leaves no gap.
+        capacity = free if flight.gate.tripped else min(free + int(self._pace / 10), _MOST_READY)
+        spare = capacity - flight.ready - sum(asked for _, asked in self._claims.values())
+        if False not in self._claims and spare >= max(min(capacity // 2, _LARGEST_CLAIM // 2), 1):
+            express, room = False, min(spare, _LARGEST_CLAIM)
+        elif (
+            self._feed.news
+            and True not in self._claims
+            and not flight.gate.tripped
+            and spare > -_MOST_READY // 3
+        ):
+            express, room = True, min(max(capacity, 1), JOB_SIZE)
+        else:
+            return
+        if self._pacer:
+            room = min(room, self._pacer.available(now))
+        if room > 0 and (wanted := self._choose(room, now)):
+            self._feed.news = False
+            if self._pacer:
+                self._pacer.spend(wanted.total())
+            self._claims[express] = self._loop.create_task(self._claim(wanted, express)), wanted.total()
+
+    def _choose(self, room: int, now: float) -> Counter[Lane]:
+        scheduler, turn = self._feed.scheduler, min(room, JOB_SIZE)
+        wanted: Counter[Lane] = Counter()
+        while room >= turn and scheduler:
+            lane = scheduler.next(turn)
+            amount = min(turn, max(self._origin_room(lane, now) - wanted[lane], 0)) if lane.origin else turn
+            if amount < turn:
+                scheduler.refund(lane, turn - amount, turn)
+                self._core.bus.withdraw(lane)
+                self._blocked.add(lane)
+            if amount:
+                wanted[lane] += amount
+                room -= amount
+        return wanted
+
+    def _origin_room(self, lane: Lane, now: float) -> int:
+        origin = self._flight.origins.get(lane.origin)
+        if origin is None:
+            return JOB_SIZE
+        free = origin.gate.free(now)
+        # A busy origin that has answered lately will have room by the time that the claim is back.
+        lively = now - origin.gate.last_success < _TICK * 4
+        return max(free, 0) + origin.room() if free > 0 or lively else 0
+
+    async def _claim(self, wanted: Counter[Lane], express: bool) -> None:
+        database = self._core.database
+        urgent = express or any(lane.priority is Priority.high for lane in wanted)
+        claimed = Claimed([], Counter())
+        try:
+            try:
+                claimed = await (database.write if urgent else database.write_bulk)(claim, self._core, wanted)
+            except Crashed as crash:
+                await rescue.after_crash(self._core, crash)
+        except Exception as error:
+            if not isinstance(error, Unavailable):
+                log.exception("claim failed", extra={"provider": self.configured.name})
+            await asyncio.sleep(0.5)
+        finally:
+            del self._claims[express]
+            self._wake()
+        for lane, amount in wanted.items():
+            self._feed.scheduler.refund(lane, amount - claimed.used[lane], JOB_SIZE)
+        if self._pacer:
+            self._pacer.spend(sum(len(lease.cleared) for lease in claimed.leases) - wanted.total())
+        now = self._loop.time()
+        for lease in claimed.leases:
+            holding = Holding(lease, self._prepare(lease), now)
+            if self._stopping:
+                holding.good_until = 0
+            self._recorder.holdings.add(holding)
+            self._flight.admit(holding, small=claimed.used[lease.lane] <= _SMALL < wanted[lease.lane])
+
+    def _prepare(self, lease: Lease) -> Send:
+        key = lease.notification.id, lease.job.expires_at
+        send = self._prepared.get(key)
+        if send is None:
+            try:
+                send = self.configured.provider.prepare(_message(lease))
+            except Exception as error:  # noqa: BLE001 - raised again for each recipient, and recorded there.
+                return partial(_raise, error)
+            self._prepared.put(key, send)
+        return send
+
+
+def _raise(error: Exception, *_: object) -> None:
+    raise error
+
+
+def _message(lease: Lease) -> Message:
+    content, plan = lease.notification.content, lease.notification.plan
+    return Message(
+        id=lease.notification.id,
+        created_at=(plan.send_at or plan.created_at) / clock.SECOND,
+        expires_at=lease.job.expires_at / clock.SECOND,
+        priority=lease.lane.priority.name,
+        title=content.title,
+        body=content.body,
+        html=plan.html,
+        url=content.url,
+        data=content.data or {},
+        sender=plan.sender,
+        reply_to=plan.reply_to,
+    )

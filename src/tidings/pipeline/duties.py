@@ -1,0 +1,72 @@
+"""Background duties. Each has a single-pass function, and `repeat` runs it until the server stops."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from tidings.errors import Unavailable
+from tidings.inbox import buckets
+from tidings.pipeline import rescue
+from tidings.pipeline.claim import Crashed, reap
+from tidings.pipeline.core import Core
+from tidings.pipeline.dispatch.worker import Worker
+from tidings.queue import outbox
+from tidings.storage.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+CREDIT_SECONDS = 30
+_MERGE_ROWS = 4000
+# With this many buckets waiting, reads start to suffer, and merging stops giving way to sending.
+_FAR_BEHIND = 8 * buckets.FAN_IN
+
+
+async def repeat(
+    duty: Callable[[], Awaitable[object]], interval: float, sooner: asyncio.Event | None = None
+) -> None:
+    sooner = sooner or asyncio.Event()
+    while True:
+        sooner.clear()
+        try:
+            await duty()
+        except Exception as error:
+            if not isinstance(error, Unavailable):
+                log.exception("background duty failed")
+            await asyncio.sleep(0.5)
+        if interval:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(sooner.wait(), interval)
+
+
+async def end_overdue_jobs(core: Core) -> None:
+    while await core.database.glance(outbox.overdue, 1):
+        try:
+            await core.database.write_bulk(reap, core)
+        except Crashed as crash:
+            await rescue.after_crash(core, crash)
+
+
+async def credit_patient_jobs(core: Core, workers: list[Worker], waited: int) -> None:
+    """Mail without a `ttl` of its own spends none while it is paused, or waits for a working provider's rate."""
+    paced = {w.configured.name for w in workers if w.configured.rate and not w.health().down}
+
+    def credit(tx: Tx) -> None:
+        stalled = [
+            lane.key
+            for lane in outbox.lanes(tx)
+            if lane.provider in paced or core.bus.controls.is_braked(lane)
+        ]
+        outbox.extend_patient(tx, stalled, waited)
+
+    if any(worker.configured.provider.channel == "email" for worker in workers):
+        await core.database.write_bulk(credit)
+
+
+async def merge_inbox_buckets(core: Core, sending: Callable[[], bool]) -> None:
+    while waiting := await core.database.glance(buckets.unmerged):
+        began = time.monotonic()
+        await core.database.write_bulk(buckets.merge_step, _MERGE_ROWS)
+        if sending() and waiting < _FAR_BEHIND:
+            await asyncio.sleep(9 * (time.monotonic() - began))

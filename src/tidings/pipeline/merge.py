@@ -1,0 +1,114 @@
+"""The inbox of a large topic: stored once, and copied to a user when they read or are about to change."""
+
+from collections.abc import Awaitable, Callable
+from itertools import groupby
+from typing import TypeVar
+
+from tidings.audience import blocks, subscriptions, topics, users
+from tidings.audience.subscriptions import LEFT, MUTED
+from tidings.deliveries import store
+from tidings.deliveries.models import Entry
+from tidings.deliveries.notifications import Library
+from tidings.deliveries.status import Channel, Status
+from tidings.inbox import store as inbox
+from tidings.pipeline import roster
+from tidings.pipeline.core import Core
+from tidings.pipeline.decide import objection, objections
+from tidings.pipeline.ledger import Ledger
+from tidings.storage.transaction import Tx
+
+T = TypeVar("T")
+
+COPY_ROWS = 1000
+
+
+class Behind(Exception):
+    """More is outstanding for these users than one transaction should copy."""
+
+    def __init__(self, users: list[int]) -> None:
+        self.users = users
+
+
+def publish(ledger: Ledger, entry: Entry) -> bool:
+    """Puts the notification in every subscriber's inbox at once. False if a walk must still count them."""
+    tx, progress, plan = ledger.tx, entry.progress, ledger.notifications[entry.id].plan
+    position = progress.broadcast = inbox.broadcast(tx, entry.app, entry.id, progress.topics)
+    if plan.users:
+        (named,) = roster.read(tx, [roster.Slice(plan, (), position)])
+        refused = objections(plan, Channel.inbox, named)
+        _copy(tx, [(position, entry.id, user, refused.get(user)) for user in named.users])
+    if plan.users or len(progress.topics) > 1:
+        return False
+
+    (topic,) = topics.by_id(tx, list(progress.topics))
+    left_out = topic.muted
+    if plan.actor:
+        (blocked,) = blocks.around(tx, [(plan.actor, roster.FIRST, roster.LAST)])
+        (edges,) = subscriptions.edges_among(tx, [(topic.id, 0, [plan.actor, *blocked])])
+        left_out += sum(flags < MUTED for _, flags in edges)
+    entry.count(Channel.inbox, Status.suppressed, left_out)
+    entry.count(Channel.inbox, Status.delivered, topic.subscribers - left_out)
+    return True
+
+
+def catch_up(tx: Tx, library: Library, numbers: list[int]) -> bool:
+    """Copies some of what is outstanding for these users, and advances their marks. True if that was all.
+
+    Whatever could change a verdict calls this first, so judging now is judging as of the publication.
+    """
+    marks = users.lock_marks(tx, numbers)
+    items = inbox.outstanding(tx, marks, LEFT, COPY_ROWS)
+    plans = {number: n.plan for number, n in library.load(tx, [item.notification for item in items]).items()}
+    concerned = sorted({item.user for item in items if plans[item.notification].actor})
+    blocked = dict(
+        zip(concerned, blocks.around(tx, [(u, roster.FIRST, roster.LAST) for u in concerned]), strict=True)
+    )
+
+    verdicts = []
+    for item in items:
+        plan = plans[item.notification]
+        if not roster.is_named(plan, item.user):  # Those who were named got theirs at once.
+            is_blocked = plan.actor in blocked.get(item.user, ())
+            reason = objection(plan, Channel.inbox, item.user, item.flags, is_blocked)
+            verdicts.append((item.position, item.notification, item.user, reason))
+    _copy(tx, verdicts)
+
+    finished, latest = len(items) < COPY_ROWS, tx.counter("position")
+    if finished:
+        # A mark with nothing to copy is still worth moving for one user, whose reads it shortens.
+        advanced = dict.fromkeys(marks if len(marks) == 1 else (item.user for item in items), latest)
+    else:
+        advanced = {item.user: latest for item in items} | {items[-1].user: items[-1].position}
+    users.set_marks(tx, advanced)
+    return finished
+
+
+def before_change(library: Library, tx: Tx, numbers: list[int]) -> None:
+    if not catch_up(tx, library, numbers):
+        raise Behind(numbers)
+
+
+async def caught_up(core: Core, write: Callable[[], Awaitable[T]]) -> T:
+    """Runs a write that may change what users get, catching them up in steps of their own if it must."""
+    while True:
+        try:
+            return await write()
+        except Behind as behind:
+            while not await core.database.write_bulk(catch_up, core.library, behind.users):
+                pass
+
+
+def _copy(tx: Tx, verdicts: list[tuple[int, int, int, str | None]]) -> None:
+    """Takes (position, notification, user, objection). The counts were made at the publication."""
+    shown = sorted((position, user) for position, _, user, reason in verdicts if reason is None)
+    inbox.add_rows(
+        tx, [(position, [u for _, u in rows]) for position, rows in groupby(shown, lambda row: row[0])]
+    )
+    store.insert(
+        tx,
+        [
+            store.Alike(notification, Channel.inbox, Status.suppressed, 0, reason, [user])
+            for _, notification, user, reason in verdicts
+            if reason
+        ],
+    )

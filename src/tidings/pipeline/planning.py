@@ -1,0 +1,121 @@
+"""Checks a send against this install, and settles what it left open. Nothing here touches the database."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tidings import clock
+from tidings.audience import directory
+from tidings.audience.models import Edge, NewDevice, UserRecord
+from tidings.audience.topics import Topic, TopicSettings
+from tidings.deliveries.models import Content, Plan
+from tidings.deliveries.status import Channel
+from tidings.errors import Invalid
+from tidings.pipeline.core import Core
+from tidings.pipeline.requests import Send
+
+_DEFAULT_CHANNELS = (Channel.inbox, Channel.push, Channel.webhook, Channel.chat)
+_CHANNELS = dict(Channel.__members__)
+_POST_TTL = 3600 * clock.SECOND
+
+
+def plan(core: Core, app: int, send: Send, defaults: list[TopicSettings], post: str | None) -> Plan:
+    """`defaults` are the settings of the send's topics."""
+    made = Plan(clock.now(), _DEFAULT_CHANNELS, weight=send.weight, html=send.html, post=post)
+    if names := send.channels or (defaults and _agreed(defaults, "channels")):
+        made.channels, made.named = tuple(sorted({_CHANNELS[name] for name in names})), True
+    if send.to.addresses:
+        _address(made, send)
+    if send.ttl is not None:
+        made.ttl, made.ttl_given = max(round(send.ttl * clock.SECOND), 1), True
+    elif post:
+        made.ttl = _POST_TTL
+    if send.send_at is not None and clock.from_datetime(send.send_at) > made.created_at:
+        made.send_at = clock.from_datetime(send.send_at)
+    if via := send.via or (defaults and _agreed(defaults, "via")):
+        made.via = check_via(core, app, via)
+    if Channel.email in made.channels:
+        made.sender = send.sender or _agreed(defaults, "sender")
+        made.reply_to = send.reply_to or _agreed(defaults, "reply_to")
+        if defaults and not core.settings.public_url:
+            raise Invalid(
+                "`channels`: email to a topic must carry an unsubscribe link. Set TIDINGS_PUBLIC_URL to the "
+                "address at which recipients reach this server."
+            )
+    return made
+
+
+def warnings(
+    core: Core, app: int, content: Content, made: Plan, topics: list[Topic | None], audience: int
+) -> list[str]:
+    found = []
+    for key, topic in zip(content.topics, topics, strict=True):
+        if topic is None and not made.post:
+            found.append(f"The topic {key!r} is unknown, so it has no subscribers. Check its spelling.")
+    for channel in made.channels:
+        if channel is Channel.inbox or not (made.named or made.addresses or audience > 1):
+            continue
+        providers = core.routes.on_channel(app, channel)
+        if not providers and (made.named or made.addresses):
+            found.append(f"No provider is set up for {channel.name}, so those deliveries will be suppressed.")
+        waits_for_free = channel is Channel.email and not made.ttl_given
+        if providers and not waits_for_free and all(provider.rate for provider in providers):
+            fanout = core.settings.fanout
+            at_once = min(audience, fanout.shard_size) if audience > fanout.campaign_above else audience
+            seconds = at_once / sum(provider.rate or 0 for provider in providers)
+            if seconds * clock.SECOND > made.ttl:
+                found.append(
+                    f"At its provider's `rate`, {channel.name} may need {seconds:,.0f} s for {at_once:,} "
+                    f"recipients, and `ttl` is {made.ttl / clock.SECOND:,.0f} s. The rest would expire."
+                )
+    return found
+
+
+def check_via(core: Core, app: int, via: Mapping[Any, str]) -> dict[str, str]:
+    for channel, name in via.items():
+        known = [provider.name for provider in core.routes.on_channel(app, _CHANNELS[channel])]
+        if name not in known:
+            raise Invalid(
+                f"`via.{channel}`: this app has no such provider. It has: {', '.join(known) or 'none'}."
+            )
+    return dict(via)
+
+
+def check_device(core: Core, app: int, device: NewDevice, path: str = "") -> None:
+    if device.url:
+        core.guard.check_url(f"{path}url", device.url)
+    if device.provider is not None:
+        known = [p.name for p in core.routes.of_app(app) if p.provider.platform == device.platform]
+        if device.provider not in known:
+            raise Invalid(
+                f"`{path}provider`: this app has no such provider for {device.platform}. "
+                f"It has: {', '.join(known) or 'none'}."
+            )
+
+
+def check_record(core: Core, app: int, record: UserRecord, path: str = "") -> None:
+    for index, device in enumerate(record.devices):
+        check_device(core, app, device, f"{path}devices[{index}].")
+    for topic in record.topics:
+        directory.check_not_self(str(record.id), str(topic.topic if isinstance(topic, Edge) else topic))
+
+
+def _address(made: Plan, send: Send) -> None:
+    given = [address.email or address.phone or "" for address in send.to.addresses]
+    made.addresses = tuple({address.lower(): address for address in given}.values())
+    made.users = tuple(range(-len(made.addresses), 0))
+    if not made.named:
+        made.channels = tuple(sorted({Channel.email if "@" in address else Channel.sms for address in given}))
+    elif not set(made.channels) <= {Channel.email, Channel.sms}:
+        raise Invalid(
+            "`channels`: `to.addresses` are reached by email or sms only. Use `to.users` for the rest."
+        )
+
+
+def _agreed(defaults: list[TopicSettings], setting: str) -> Any:
+    values = [getattr(settings, setting) for settings in defaults]
+    if any(value != values[0] for value in values):
+        field = "from" if setting == "sender" else setting
+        raise Invalid(
+            f"`{field}`: these topics have different defaults for it, so the send must give its own."
+        )
+    return values[0] if values else None

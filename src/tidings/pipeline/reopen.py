@@ -1,0 +1,55 @@
+"""An explicit retry: queues deliveries that had ended again, a page at a time."""
+
+import msgspec
+
+from tidings.deliveries import store
+from tidings.deliveries.models import Entry, State
+from tidings.deliveries.status import Channel, Status
+from tidings.pipeline import roster
+from tidings.pipeline.expand import AddressBook, queue_sends
+from tidings.pipeline.ledger import Ledger
+from tidings.queue.lanes import EXPANSION
+from tidings.queue.outbox import Job, Kind
+from tidings.storage.transaction import to_json
+
+_PAGE = 1000
+
+
+class _Checkpoint(msgspec.Struct):
+    statuses: list[Status]
+    after: int = roster.FIRST
+
+
+def add_job(ledger: Ledger, entry: Entry, channel: Channel, statuses: list[Status], size: int) -> None:
+    ledger.add_job(entry, Kind.REOPEN, EXPANSION, channel, size).payload = to_json(_Checkpoint(statuses))
+
+
+def reopen(ledger: Ledger, job: Job) -> None:
+    tx, entry, channel = ledger.tx, ledger.entries[job.notification], Channel(job.channel)
+    if entry.state is State.cancelled:
+        ledger.drop_job(job)
+        return
+    plan = ledger.notifications[entry.id].plan
+    checkpoint = msgspec.json.decode(job.payload, type=_Checkpoint)
+    ended = store.page(tx, entry.id, channel, checkpoint.statuses, (checkpoint.after, roster.LAST), _PAGE)
+
+    # No device took it, so every device that the user has now is tried.
+    some = [delivery.user for delivery in ended]
+    reach = AddressBook(ledger, [(channel, some)]).reach(entry.app, plan, channel, some)
+    reopened = [delivery for delivery in ended if delivery.user in reach.targets]
+    for delivery in reopened:
+        entry.count(channel, delivery.status, -1)
+        delivery.status, delivery.reason, delivery.waiting = Status.queued, None, reach.targets[delivery.user]
+    entry.count(channel, Status.queued, len(reopened))
+    store.update(tx, reopened)
+    for targets in reach.by_provider.values():
+        for target in targets:
+            target.shared = True
+    queue_sends(ledger, entry, channel, reach.by_provider, tx.now + plan.ttl)
+
+    if len(ended) < _PAGE:
+        ledger.drop_job(job)
+    else:
+        checkpoint.after = ended[-1].user
+        job.payload, job.size, job.due_at = to_json(checkpoint), max(job.size - _PAGE, 1), tx.now
+        ledger.save_job(job)

@@ -1,0 +1,120 @@
+"""A send as a caller writes it."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, field
+
+from tidings import clock, inputs
+from tidings.audience import topics
+from tidings.audience.models import UserRecord
+from tidings.inputs import KB, Input
+from tidings.providers import mailbox
+
+ChannelName = Literal["inbox", "push", "email", "sms", "webhook", "chat"]
+Channels = Annotated[list[ChannelName], Meta(min_length=1, max_length=6)]
+Weight = Annotated[float, Meta(ge=0.001, le=1_000_000)]
+
+_FURTHEST = 3660 * clock.DAY
+
+
+class Address(Input):
+    email: str | None = None
+    phone: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.email is None) == (self.phone is None):
+            raise ValueError("An address has either `email` or `phone`")
+        if self.email is not None:
+            self.email = inputs.email("email", self.email)
+        if self.phone is not None:
+            self.phone = inputs.phone("phone", self.phone)
+
+
+class Audience(Input):
+    """Users and topics, of whom each person gets it once; or bare addresses, which change no user."""
+
+    users: Annotated[list[str | int | UserRecord], Meta(max_length=10_000)] = []
+    topics: Annotated[list[str | int], Meta(max_length=100)] = []
+    addresses: Annotated[list[Address], Meta(max_length=10_000)] = []
+
+    def __post_init__(self) -> None:
+        if bool(self.addresses) == bool(self.users or self.topics):
+            raise ValueError("Name at least one of `users` and `topics`, or else `addresses` alone")
+        self.users = [u if isinstance(u, UserRecord) else inputs.name("users", u) for u in self.users]
+        if self.topics:
+            self.topics = list(dict.fromkeys(topics.checked_key("topics", topic) for topic in self.topics))
+
+
+class Common(Input):
+    title: str | None = None
+    body: str | None = None
+    html: str | None = None
+    url: str | None = None
+    data: dict[str, Any] | None = None
+    channels: Channels | None = None
+    priority: Literal["high", "normal", "low"] = "normal"
+    task: str | None = None
+    weight: Weight | None = None
+    via: dict[ChannelName, str] | None = None
+    sender: str | None = field(default=None, name="from")
+    reply_to: str | None = None
+    category: str | None = None
+    send_at: Annotated[datetime, Meta(tz=True)] | None = None
+    ttl: Annotated[float, Meta(gt=0, le=366 * 86_400)] | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.title or self.body or self.html or self.data):
+            raise ValueError("There is nothing to send. Give a `title`, `body`, `html` or `data`")
+        inputs.within("title", self.title, KB)
+        inputs.within("body", self.body, 64 * KB)
+        if self.html:
+            inputs.within("html", self.html, 512 * KB)
+        if self.url:
+            inputs.within("url", inputs.line("url", self.url), inputs.MAX_URL_BYTES)
+        if self.data:
+            inputs.data("data", self.data)
+        if self.task is not None:
+            inputs.name("task", self.task)
+        if self.category is not None:
+            inputs.name("category", self.category)
+        if self.sender is not None:
+            mailbox.parse("from", self.sender)
+        if self.reply_to is not None:
+            mailbox.parse("reply_to", self.reply_to)
+        if self.send_at is not None and clock.from_datetime(self.send_at) > clock.now() + _FURTHEST:
+            raise ValueError("`send_at` is past its limit of ten years from now")
+
+
+class Send(Common, kw_only=True):
+    to: Audience
+    actor: str | int | None = None
+    idempotency_key: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.actor is not None:
+            self.actor = inputs.name("actor", self.actor)
+        if self.idempotency_key is not None:
+            check_idempotency_key("idempotency_key", self.idempotency_key)
+
+
+class Post(Common, kw_only=True):
+    """A notification to the author's followers, sent once for each `id`."""
+
+    id: str | int
+    author: str | int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.id = inputs.name("id", self.id)
+        self.author = inputs.name("author", self.author)
+
+    def as_send(self) -> Send:
+        fields = {name: getattr(self, name) for name in Common.__struct_fields__}
+        return Send(to=Audience(topics=[topics.followers_of(str(self.author))]), actor=self.author, **fields)
+
+
+def check_idempotency_key(name: str, key: str) -> None:
+    if not 0 < len(inputs.line(name, key)) <= 255:
+        raise ValueError(f"`{name}` must have 1 to 255 characters")

@@ -1,0 +1,81 @@
+"""Jobs that crash. Each is run alone, then halved, until the recipient or notification at fault is found.
+
+Only that is set aside. A process that dies counts against the jobs that it held as well, though for less.
+"""
+
+import logging
+
+from tidings import clock
+from tidings.deliveries.status import Result
+from tidings.errors import Unavailable
+from tidings.pipeline.claim import Crashed
+from tidings.pipeline.core import Core
+from tidings.pipeline.ledger import Ledger, set_targets, targets_of
+from tidings.pipeline.record import Settlement, settle
+from tidings.queue import outbox
+from tidings.queue.outbox import SUSPECT, Job, Kind
+from tidings.storage.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+_SET_ASIDE = 4 * SUSPECT
+_SHELVED_FOR = 600 * clock.SECOND
+
+
+async def after_crash(core: Core, crash: Crashed) -> None:
+    cause = crash.__cause__
+    log.error("job crashed", extra={"jobs": crash.jobs[:10]}, exc_info=cause)
+    try:
+        await core.database.write_bulk(
+            _strike_for_error, core, crash.jobs, f"Internal error: {type(cause).__name__}"
+        )
+    except Unavailable:
+        raise
+    except Exception:
+        log.exception("job cannot be set aside", extra={"jobs": crash.jobs[:10]})
+        await core.database.write_bulk(outbox.shelve, crash.jobs, _SHELVED_FOR)
+
+
+def take_back_leases(tx: Tx, core: Core) -> int:
+    """At the start of the only server, whoever held a lease is dead."""
+    jobs = outbox.load(tx, outbox.claimed(tx))
+    for job in jobs:
+        job.strikes += 1
+    _release(tx, core, jobs, "Internal error: the server died each time that it sent this")
+    return len(jobs)
+
+
+def _strike_for_error(tx: Tx, core: Core, ids: list[int], error: str) -> None:
+    jobs = outbox.load(tx, ids)
+    for job in jobs:
+        job.strikes = job.strikes + SUSPECT if len(ids) == 1 else max(job.strikes, SUSPECT)
+    _release(tx, core, jobs, error)
+
+
+def _release(tx: Tx, core: Core, jobs: list[Job], error: str) -> None:
+    ledger = Ledger(tx, core)
+    ledger.open((job.notification for job in jobs), contents=False)
+    for job in jobs:
+        if job.token is not None:
+            job.token, job.due_at = None, tx.now - outbox.LEASE
+        ledger.save_job(job)
+        if job.kind is Kind.SEND and job.size > 1 and job.strikes > SUSPECT:
+            targets = targets_of(job)
+            set_targets(job, targets[: len(targets) // 2])
+            ledger.add_sends(job, targets[len(targets) // 2 :], job.due_at)
+            job.strikes = ledger.new_jobs[-1].strikes = SUSPECT
+        elif job.strikes >= _SET_ASIDE:
+            _set_aside(ledger, job, error)
+    ledger.commit()
+
+
+def _set_aside(ledger: Ledger, job: Job, error: str) -> None:
+    log.error("job set aside", extra={"notification": job.notification, "kind": job.kind.name.lower()})
+    ledger.drop_job(job)
+    if job.kind is Kind.SEND:
+        settle(ledger, [Settlement(job, targets_of(job), Result.rejected, error)])
+    elif job.kind is not Kind.REOPEN:
+        for channel, cursor in ledger.entries[job.notification].progress.cursors.items():
+            if job.kind is Kind.START or channel == job.channel:
+                cursor.error = error
+                outbox.end_walks(ledger.tx, job.notification, channel)

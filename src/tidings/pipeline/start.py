@@ -1,0 +1,115 @@
+"""The moment that sending starts: fixes the audience, and expands it at once or leaves that to walks."""
+
+from functools import cache, partial
+
+from tidings.audience import devices, topics
+from tidings.audience.topics import Topic
+from tidings.audience.users import Name
+from tidings.deliveries.models import Cursor, Entry, State
+from tidings.deliveries.status import Channel
+from tidings.pipeline import merge
+from tidings.pipeline.expand import Page, expand, is_only_counted, is_patient
+from tidings.pipeline.ledger import Ledger
+from tidings.pipeline.roster import Slice
+from tidings.pipeline.routes import PLATFORMS
+from tidings.queue import controls
+from tidings.queue.lanes import EXPANSION, INBOX, Lane
+from tidings.queue.outbox import Kind
+from tidings.storage.transaction import Tx
+
+# An audience up to this size is expanded in one go, and shares a lane with other small sends.
+SMALL = 1000
+# Above this, the recipients that a cancel cuts off are counted and get no rows.
+_CANCELLED_ROWS = 10_000
+
+
+def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None = None) -> None:
+    """`known` holds the topics when `accept` has just looked everything up."""
+    tx, core = ledger.tx, ledger.core
+    found = known
+    if found is None:
+        found = topics.find_many(
+            tx, ((e.app, t) for e in entries for t in ledger.notifications[e.id].content.topics)
+        )
+    position = tx.take("position") if found else 0
+    in_use = cache(partial(_channels_in_use, tx))
+    pages = []
+    weights = {}
+    for entry in entries:
+        notification, progress = ledger.notifications[entry.id], entry.progress
+        plan = notification.plan
+        subscribers = 0
+        if notification.content.topics:
+            mine = [found[entry.app, key] for key in notification.content.topics if (entry.app, key) in found]
+            progress.topics = tuple(topic.id for topic in mine)
+            subscribers = sum(topic.subscribers for topic in mine)
+        progress.position, progress.started_at, progress.cursors = position, tx.now, {}
+        progress.audience = len(plan.users) + subscribers
+        progress.own_lane = progress.audience > SMALL or plan.weight is not None
+        if entry.state is State.scheduled:
+            entry.state = State.sending
+        if plan.weight is not None:
+            weights[entry.app, entry.lane_task] = plan.weight
+        if subscribers > core.settings.fanout.merge_on_read_above and Channel.inbox in plan.channels:
+            progress.broadcast = 0
+
+        channels = plan.channels if plan.named or plan.addresses else in_use(entry.app)
+        # From when it was due, not from now: time that the server was down counts.
+        deadline = (plan.send_at or plan.created_at) + plan.ttl
+        if progress.audience > SMALL or progress.broadcast == 0 or core.bus.controls.brakes:
+            channels = tuple(
+                channel for channel in channels if not _deferred(ledger, entry, channel, deadline)
+            )
+        if channels:
+            pages.append(Page(entry, channels, Slice(plan, progress.topics, position), deadline))
+    expand(ledger, pages, just_named=known is not None)
+    if weights:
+        controls.save_task_weights(tx, weights)
+        tx.after_commit(core.bus.set_task_weights, weights)
+
+
+def add_walks(ledger: Ledger, entry: Entry, channel: Channel, deadline: int) -> None:
+    """Each provider on the channel gets a job for the one cursor, and moves it on when its lane has room."""
+    progress, cursor = entry.progress, entry.progress.cursors[channel]
+    cancelled = entry.state is State.cancelled
+    if cancelled and cursor.remaining > _CANCELLED_ROWS and not is_only_counted(entry, channel):
+        progress.cut[channel] = cursor.after
+
+    if cancelled or is_only_counted(entry, channel):
+        providers = []
+    elif channel is Channel.inbox:
+        providers = [INBOX]
+    else:
+        providers = [provider.name for provider in ledger.core.routes.on_channel(entry.app, channel)]
+    for provider in [name for name in providers if name not in progress.dropped] or [EXPANSION]:
+        job = ledger.add_job(entry, Kind.WALK, provider, channel, cursor.remaining)
+        if channel is not Channel.inbox:
+            job.expires_at, job.patient = deadline, is_patient(ledger.notifications[entry.id].plan, channel)
+
+
+def is_to_be_published(entry: Entry, channel: Channel) -> bool:
+    stopped = entry.state is State.cancelled or INBOX in entry.progress.dropped
+    return channel is Channel.inbox and entry.progress.broadcast == 0 and not stopped
+
+
+def _deferred(ledger: Ledger, entry: Entry, channel: Channel, deadline: int) -> bool:
+    """Deals with a channel that cannot be expanded on the spot, if this is one."""
+    lane = Lane(entry.app, entry.priority, entry.lane_task, INBOX)
+    braked = (
+        channel is Channel.inbox
+        and entry.state is not State.cancelled
+        and ledger.core.bus.controls.is_braked(lane)
+    )
+    if is_to_be_published(entry, channel) and not braked:
+        if merge.publish(ledger, entry):
+            return True
+    elif entry.progress.audience <= SMALL and not braked:
+        return False
+    entry.progress.cursors[channel] = Cursor(entry.progress.audience)
+    add_walks(ledger, entry, channel, deadline)
+    return True
+
+
+def _channels_in_use(tx: Tx, app: int) -> tuple[Channel, ...]:
+    """The default channels, less those on which the app has no device: there is no need to walk them."""
+    return (Channel.inbox, *(c for c, platforms in PLATFORMS.items() if devices.any_on(tx, app, platforms)))

@@ -1,0 +1,56 @@
+"""A bounded cache of what the database holds."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Generic, TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
+
+_LIFETIME = 30
+
+
+class Cache(Generic[Key, Value]):
+    """Keeps entries for 30 seconds at most, and drops the oldest once their sizes pass `capacity`."""
+
+    def __init__(self, capacity: int) -> None:
+        self._free = capacity
+        self._entries: OrderedDict[Key, tuple[Value, float, int]] = OrderedDict()
+        self._invalidations = 0
+        self._lock = threading.RLock()
+
+    def get(self, key: Key) -> Value | None:
+        entry = self._entries.get(key)
+        return entry[0] if entry and entry[1] > time.monotonic() else None
+
+    def put(self, key: Key, value: Value, size: int = 1) -> None:
+        with self._lock:
+            self._drop(key)
+            self._entries[key] = value, time.monotonic() + _LIFETIME, size
+            self._free -= size
+            while self._free < 0:
+                self._drop(next(iter(self._entries)))
+
+    async def through(
+        self, key: Key, load: Callable[[], Awaitable[Value]], size: Callable[[Value], int] = lambda _: 1
+    ) -> Value:
+        value = self.get(key)
+        if value is None:
+            invalidations = self._invalidations
+            value = await load()
+            # What was read before a write must not be kept after it.
+            if invalidations == self._invalidations:
+                self.put(key, value, size(value))
+        return value
+
+    def invalidate(self, *keys: Key) -> None:
+        with self._lock:
+            self._invalidations += 1
+            for key in keys:
+                self._drop(key)
+
+    def _drop(self, key: Key) -> None:
+        if entry := self._entries.pop(key, None):
+            self._free += entry[2]

@@ -1,0 +1,248 @@
+"""Runs store functions off the event loop: reads side by side, and writes in shared commits."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
+
+from tidings.errors import CannotStart, TidingsError, Unavailable
+from tidings.storage import migrate
+from tidings.storage.engines import Engine
+from tidings.storage.transaction import Connection, Tx
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+Arguments = TypeVarTuple("Arguments")
+
+log = logging.getLogger(__name__)
+
+_READERS = 4
+_MAX_GROUP = 500
+
+
+class _Write(NamedTuple):
+    function: Callable[..., Any]
+    # For a batched function, one item and one future for each caller.
+    arguments: Sequence[Any]
+    futures: list[asyncio.Future[Any]]
+    batched: bool = False
+
+
+class _Session:
+    """One connection, opened when needed and dropped when the database fails."""
+
+    def __init__(self, engine: Engine, *, writer: bool) -> None:
+        self._engine = engine
+        self._writer = writer
+        self._connection: Connection | None = None
+        self.failing = False
+
+    def connection(self) -> Connection:
+        if self._connection is None:
+            self._connection = self._engine.connect(writer=self._writer)
+        return self._connection
+
+    def run(self, function: Callable[..., T], *arguments: Any) -> tuple[T, Tx]:
+        try:
+            connection = self._begin()
+            tx = Tx(connection, self._engine.dialect)
+            result = function(tx, *arguments)
+            connection.execute("COMMIT")
+        except Exception as error:
+            self._roll_back()
+            if cause := self._engine.outage(error):
+                if not self.failing:
+                    log.error("database unavailable", extra={"cause": cause})
+                self.failing = True
+                detail = "The database is full or out of reach; the server's log has the cause. Try again."
+                raise Unavailable(detail, retry_after=1) from error
+            raise
+        if tx.writes or not self._writer:
+            self.failing = False
+        return result, tx
+
+    def _begin(self) -> Connection:
+        begin = self._engine.begin_write if self._writer else self._engine.begin_read
+        if self._connection is not None:
+            try:
+                self._connection.execute(begin)
+            except Exception as error:
+                if not self._engine.outage(error):
+                    raise
+                self.close()  # The database restarted while this connection lay idle.
+            else:
+                return self._connection
+        self.connection().execute(begin)
+        return self.connection()
+
+    def _roll_back(self) -> None:
+        try:
+            if self._connection is not None:
+                self._connection.execute("ROLLBACK")
+        except Exception:  # noqa: BLE001 - whatever the cause, closing rolls back too.
+            self.close()
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+
+class Database:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._writer = _Session(engine, writer=True)
+        self._idle_readers = [_Session(engine, writer=False) for _ in range(_READERS)]
+        self._loop_reader = _Session(engine, writer=False)
+        self._write_thread = ThreadPoolExecutor(1, "write")
+        self._read_threads = ThreadPoolExecutor(_READERS, "read")
+        self._urgent: deque[_Write] = deque()
+        self._bulk: deque[_Write] = deque()
+        self._gathering: dict[Callable[..., Any], _Write] = {}
+        self._committer: asyncio.Task[None] | None = None
+
+    def open(self) -> None:
+        """Takes the database for this server, and brings its tables up to date."""
+        try:
+            migrate.upgrade(self.engine, self._writer.connection())
+        except Exception as error:
+            if not isinstance(error, CannotStart) and (cause := self.engine.outage(error)):
+                raise CannotStart(f"Cannot open the {self.engine.description}: {cause}") from None
+            raise
+
+    async def close(self) -> None:
+        if self._committer:
+            await self._committer
+        self._read_threads.shutdown()
+        self._write_thread.shutdown()
+        for session in (*self._idle_readers, self._loop_reader, self._writer):
+            session.close()
+        self.engine.close()
+
+    async def check(self) -> None:
+        """Raises `Unavailable` unless it can be read and, if the last write failed, written."""
+        await (self.write(Tx.take, "job") if self._writer.failing else self.read(Tx.counter, "job"))
+
+    async def read(self, function: Callable[[Tx, *Arguments], T], *arguments: *Arguments) -> T:
+        """Runs `function` on one snapshot."""
+        loop = asyncio.get_running_loop()
+        return _finish(*await loop.run_in_executor(self._read_threads, self._read, function, arguments))
+
+    async def glance(self, function: Callable[[Tx, *Arguments], T], *arguments: *Arguments) -> T:
+        """As `read`, for a few lookups by key, which SQLite answers sooner than a thread wakes."""
+        if self.engine.in_process:
+            return _finish(*self._loop_reader.run(function, *arguments))
+        return await self.read(function, *arguments)
+
+    def write(self, function: Callable[[Tx, *Arguments], T], *arguments: *Arguments) -> asyncio.Future[T]:
+        """A short write that somebody waits for. It shares its commit with the others that wait."""
+        return self._enqueue(self._urgent, _Write(function, arguments, []))
+
+    def write_bulk(
+        self, function: Callable[[Tx, *Arguments], T], *arguments: *Arguments
+    ) -> asyncio.Future[T]:
+        """A write of up to a few thousand rows. It commits alone, and short writes go between such."""
+        return self._enqueue(self._bulk, _Write(function, arguments, []))
+
+    def write_together(
+        self, function: Callable[[Tx, list[Item]], Sequence[T | TidingsError]], item: Item
+    ) -> asyncio.Future[T]:
+        """As `write`, but items that wait together reach `function` in one call, and share its queries."""
+        write = self._gathering.get(function)
+        if write is None or len(write.futures) >= _MAX_GROUP:
+            write = self._gathering[function] = _Write(function, [item], [], batched=True)
+            return self._enqueue(self._urgent, write)
+        future = write.futures[0].get_loop().create_future()
+        write.arguments.append(item)  # type: ignore[attr-defined]
+        write.futures.append(future)
+        return future
+
+    def _read(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> tuple[T, Tx]:
+        session = self._idle_readers.pop()
+        try:
+            return session.run(function, *arguments)
+        finally:
+            self._idle_readers.append(session)
+
+    def _enqueue(self, queue: deque[_Write], write: _Write) -> asyncio.Future[Any]:
+        loop = asyncio.get_running_loop()
+        write.futures.append(loop.create_future())
+        queue.append(write)
+        if self._committer is None:
+            self._committer = loop.create_task(self._commit_all())
+        return write.futures[0]
+
+    async def _commit_all(self) -> None:
+        while self._urgent or self._bulk:
+            if self._urgent:
+                self._gathering.clear()
+                await self._commit(
+                    [self._urgent.popleft() for _ in range(min(len(self._urgent), _MAX_GROUP))]
+                )
+            if self._bulk:
+                await self._commit([self._bulk.popleft()])
+        self._committer = None
+
+    async def _commit(self, group: list[_Write]) -> None:
+        loop = asyncio.get_running_loop()
+        try:
+            results, tx = await loop.run_in_executor(self._write_thread, self._writer.run, _apply, group)
+        except Exception as error:  # noqa: BLE001 - it is handed to the callers.
+            singles = [single for write in group for single in _singles(write)]
+            if len(singles) == 1 or isinstance(error, Unavailable):
+                for write in singles:
+                    _resolve(write.futures[0], error)
+            else:
+                # One of them is at fault, and must not take the rest with it.
+                middle = len(singles) // 2
+                await self._commit(singles[:middle])
+                await self._commit(singles[middle:])
+            return
+        _finish(None, tx)
+        for write, answers in zip(group, results, strict=True):
+            for future, answer in zip(write.futures, answers, strict=True):
+                _resolve(future, answer)
+
+
+def _apply(tx: Tx, group: list[_Write]) -> list[Sequence[Any]]:
+    results: list[Sequence[Any]] = []
+    for write in group:
+        if write.batched:
+            results.append(write.function(tx, write.arguments))
+            continue
+        writes = tx.writes
+        try:
+            results.append([write.function(tx, *write.arguments)])
+        except TidingsError as refusal:
+            if tx.writes != writes:
+                raise
+            results.append([refusal])  # It changed nothing, so there is nothing to roll back.
+    return results
+
+
+def _singles(write: _Write) -> list[_Write]:
+    if not write.batched:
+        return [write]
+    return [
+        _Write(write.function, [i], [f], True) for i, f in zip(write.arguments, write.futures, strict=True)
+    ]
+
+
+def _resolve(future: asyncio.Future[Any], answer: object) -> None:
+    with suppress(asyncio.InvalidStateError):  # The caller has gone.
+        if isinstance(answer, Exception):
+            future.set_exception(answer)
+        else:
+            future.set_result(answer)
+
+
+def _finish(result: T, tx: Tx) -> T:
+    for callback, arguments in tx.callbacks:
+        try:
+            callback(*arguments)
+        except Exception:
+            log.exception("after-commit callback failed")
+    return result

@@ -1,0 +1,9 @@
+"""Single values that belong to the whole install."""
+
+from tidings.storage.transaction import Tx
+
+
+def settle(tx: Tx, name: str, value: str) -> str:
+    """Stores `value` unless the fact is known already, and returns what holds."""
+    tx.run("INSERT INTO facts VALUES (:name, :value) ON CONFLICT DO NOTHING", name=name, value=value)
+    return tx.all(str, "SELECT value FROM facts WHERE name = :name", name=name)[0]
