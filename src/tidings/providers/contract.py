@@ -3,7 +3,7 @@
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
@@ -17,6 +17,7 @@ class Verdict(enum.IntEnum):
     GONE = 6  # Proof that the address is dead.
     SUSPECT = 7  # Our settings or this one address is wrong. Fails this attempt only.
     MISCONFIGURED = 8  # Our settings are wrong for everyone. Pauses the provider, and spends no retry.
+    OPTED_OUT = 9  # The recipient has told the service itself to stop.
 
 
 class Outcome(msgspec.Struct, frozen=True, gc=False):
@@ -29,6 +30,12 @@ class Outcome(msgspec.Struct, frozen=True, gc=False):
 
 
 ACCEPTED = Outcome(Verdict.ACCEPTED)
+
+
+class Attachment(msgspec.Struct, frozen=True):
+    filename: str
+    content_type: str
+    content: bytes
 
 
 class Message(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,18 +52,38 @@ class Message(msgspec.Struct, frozen=True, kw_only=True):
     data: dict[str, Any] = {}
     sender: str | None = None
     reply_to: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+    collapse_key: str | None = None
+    badge: int | None = None
+    sound: str | None = None
+    image: str | None = None
+    # A push that shows nothing, and only wakes the app.
+    silent: bool = False
+    # The send's `overrides` for this provider, to be merged over its payload.
+    overrides: dict[str, Any] = {}
 
 
 class Recipient(msgspec.Struct, gc=False):
-    # The same on every repeat, so that receivers can drop duplicates. ASCII letters, digits and `_`.
+    # The same on every repeat, so that receivers can drop duplicates. Up to 50 of a-z, 0-9 and `_`.
+    # It is signed, so whoever holds it may report on the delivery.
     delivery: str
     # The user's own id; None for a bare address.
     user: str | None
-    # A push token, webhook URL or email address.
+    # A push token, a URL, an email address, or a phone number in E.164.
     address: str
+    # What the provider's `register` kept beside the address.
     secret: str | None = None
     name: str | None = None
     unsubscribe_url: str | None = None
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    """What a service or a client reports later. It names a delivery, an address, or both."""
+
+    event: Literal["delivered", "opened", "failed", "soft_bounce", "hard_bounce", "complaint", "stop", "start"]
+    delivery: str | None = None
+    address: str | None = None
+    reason: str = ""
 
 
 Done = Callable[[Outcome], None]
@@ -69,6 +96,8 @@ class Provider(ABC):
     platform: ClassVar[str | None] = None
     # Requests in flight at most, unless the operator sets `concurrency`.
     default_concurrency: ClassVar[int]
+    # The service's own quota, a second, unless the operator sets `rate`.
+    default_rate: ClassVar[float | None] = None
 
     @abstractmethod
     def prepare(self, message: Message) -> Send:
@@ -81,6 +110,10 @@ class Provider(ABC):
 
     def origin(self, address: str) -> str | None:
         """Where users supply the address: the server behind it, which throttles and fails on its own."""
+        return None
+
+    async def check(self) -> Outcome | None:
+        """Tries the credentials without reaching any recipient. None where the service offers no way to."""
         return None
 
     @abstractmethod
