@@ -63,6 +63,7 @@ class ProviderSettings(Input):
     endpoint: str | None = None
     rate: float | str | None = None
     concurrency: Annotated[int, Meta(gt=0, le=100_000)] | None = None
+    fallback: str | None = None
 
     def __post_init__(self) -> None:
         if self.endpoint is not None:

@@ -2,16 +2,9 @@ import asyncio
 from contextlib import AsyncExitStack
 
 import pytest
-from provider_rig import Rig
+from provider_rig import Rig, case_of
 
-from tidings.providers import apns, smtp, webhook
-from tidings.simulator import ApnsSimulator, Credentials, SmtpSimulator, WebhookSimulator
-
-KINDS = {
-    "apns": (ApnsSimulator, apns.Apns, apns.Section, "{:064x}".format),
-    "smtp": (SmtpSimulator, smtp.Smtp, smtp.Section, "user{}@example.org".format),
-    "webhook": (WebhookSimulator, webhook.Webhook, webhook.Section, "/hooks/{}".format),
-}
+from tidings.simulator import Credentials
 
 
 @pytest.fixture(scope="session")
@@ -27,16 +20,11 @@ async def make_rig(credentials):
     async with AsyncExitStack() as stack:
 
         async def make_rig(kind, simulator=None, **options):
-            simulator_class, provider_class, section_class, address_of = KINDS[kind]
-            simulator = await stack.enter_async_context(simulator or simulator_class(credentials, **options))
-            rig = Rig(simulator, provider_class, section_class, credentials, address_of)
+            case = case_of(kind)
+            simulator = await stack.enter_async_context(simulator or case.simulator(credentials, **options))
+            rig = Rig(case, simulator, credentials)
             stack.push_async_callback(rig.close)
             return rig
 
         yield make_rig
     assert errors == []
-
-
-@pytest.fixture(params=KINDS)
-async def any_rig(request, make_rig):
-    return await make_rig(request.param)

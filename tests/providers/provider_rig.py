@@ -1,13 +1,61 @@
-"""Joins a provider to its simulator."""
+"""Joins a provider to its simulator.
+
+Each `test_TYPE_provider.py` has a `CASE`. `make_rig("TYPE")` and the contract suite find it there.
+"""
 
 import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+from importlib import import_module
+from pathlib import Path
 
 import msgspec
 
+from tidings.net.guard import Guard
 from tidings.providers.contract import Message, Recipient
-from tidings.settings import Network, Settings
+from tidings.providers.environment import Environment
 
 SECRET = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
+LOOPBACK = ("127.0.0.1/32",)
+
+
+@dataclass
+class Case:
+    simulator: Callable  # Called with the credentials.
+    provider: type
+    section: type
+    # A recipient's number to the address that the simulator's scripts know.
+    address: Callable
+    # The simulator and that address to the fields of the `Recipient`.
+    recipient: Callable = lambda _simulator, address: {"address": address}
+    # False where one request carries many recipients, which then share its fate.
+    one_request_each: bool = True
+
+
+def kinds():
+    return sorted(path.stem.split("_")[1] for path in Path(__file__).parent.glob("test_*_provider.py"))
+
+
+def case_of(kind):
+    return import_module(f"test_{kind}_provider").CASE
+
+
+def environment(credentials=None, *, allow=LOOPBACK, **fields):
+    """As for the operator's own section. It trusts the simulators if it is given their credentials."""
+    defaults = {
+        "name": "main",
+        "app": "default",
+        "public_url": "https://tidings.example",
+        "guard": Guard(list(allow)),
+        "endpoint_guard": None,
+        "extra_roots": credentials.ca_file.read_text() if credentials else "",
+        "read_file": lambda name: Path(name).read_text(),
+        "derive_key": lambda purpose: sha256(purpose.encode()).digest(),
+        "timeout": 30,
+    }
+    return Environment(**defaults | fields)
 
 
 def message(**fields):
@@ -16,28 +64,25 @@ def message(**fields):
 
 
 class Rig:
-    def __init__(self, simulator, provider_class, section_class, credentials, address_of):
+    def __init__(self, case, simulator, credentials):
+        self.case = case
         self.simulator = simulator
-        self.address = address_of  # A recipient's number to the address that the simulator knows.
-        self._classes = provider_class, section_class
+        self.address = case.address
         self._credentials = credentials
         self._providers = []
         self.configure()
 
-    def configure(self, *, timeout=30, allow=("127.0.0.1/32",), trusting=True, **keys):
-        provider_class, section_class = self._classes
-        network = Network(allow=list(allow), ca_file=str(self._credentials.ca_file) if trusting else None)
-        section = msgspec.convert(self.simulator.section | keys, section_class)
-        self.provider = provider_class(section, Settings(network=network), timeout=timeout)
+    def configure(self, *, timeout=30, allow=LOOPBACK, trusting=True, install=None, **keys):
+        """`keys` change the section, and `install` the fields of the environment."""
+        make = partial(environment, self._credentials if trusting else None, allow=allow, timeout=timeout)
+        self.environment = make(**install or {})
+        section = msgspec.convert(self.simulator.section | keys, self.case.section)
+        self.provider = self.case.provider(section, self.environment)
         self._providers.append(self.provider)
 
     def recipient(self, number=0, **fields):
-        address = self.address(number)
-        if self.provider.channel == "webhook":
-            self.simulator.secrets[address] = SECRET
-            address = self.simulator.url(address)
-        defaults = {"delivery": f"d_42_{number}", "user": f"user{number}", "secret": SECRET}
-        return Recipient(**defaults | {"address": address} | fields)
+        defaults = {"delivery": f"d_42_{number}", "user": f"user{number}"}
+        return Recipient(**defaults | self.case.recipient(self.simulator, self.address(number)) | fields)
 
     def start(self, recipient=None, **content):
         outcome = asyncio.get_running_loop().create_future()

@@ -4,12 +4,14 @@ import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from provider_rig import message
+from provider_rig import Case, message
 
-from tidings.providers import apns_payload
+from tidings.providers import apns, apns_payload
 from tidings.providers.apns_token import ProviderToken, read_key
 from tidings.providers.contract import ACCEPTED, Verdict
-from tidings.simulator import ANY, Answer, Credentials
+from tidings.simulator import ANY, Answer, ApnsSimulator, Credentials
+
+CASE = Case(ApnsSimulator, apns.Apns, apns.Section, "{:064x}".format)
 
 TABLE = [
     (410, "Unregistered ExpiredToken", Verdict.GONE),
@@ -93,7 +95,10 @@ async def test_a_refused_connection_is_replaced(rig, answer, if_repeated):
 
 
 def test_the_token_is_renewed_between_20_and_60_minutes(credentials):
-    token, now = ProviderToken(read_key(credentials.apns_key_file), "KEY", "TEAM"), time.time()
+    token, now = (
+        ProviderToken(read_key("key", credentials.apns_key_file.read_text()), "KEY", "TEAM"),
+        time.time(),
+    )
     first = token.header(now)
     assert token.header(now + 20 * 60) == first
     assert token.header(now + 55 * 60) != first

@@ -2,8 +2,16 @@
 
 import asyncio
 
+import pytest
+from provider_rig import kinds
+
 from tidings.providers.contract import ACCEPTED, Verdict
 from tidings.simulator import Answer
+
+
+@pytest.fixture(params=kinds())
+async def any_rig(request, make_rig):
+    return await make_rig(request.param)
 
 
 async def test_each_of_many_recipients_gets_the_message_once(any_rig):

@@ -1,7 +1,11 @@
 import pytest
+from provider_rig import Case
 
+from tidings.providers import smtp
 from tidings.providers.contract import ACCEPTED, Verdict
 from tidings.simulator import Answer, SmtpSimulator
+
+CASE = Case(SmtpSimulator, smtp.Smtp, smtp.Section, "user{}@example.org".format)
 
 TABLE = [
     ("RCPT", "450 4.2.0, 451 4.1.1, 452 4.5.3, 421 4.3.2, 552 5.5.3, 552 Too many recipients", Verdict.RETRY),

@@ -1,11 +1,19 @@
 import pytest
 import standardwebhooks
-from provider_rig import SECRET
+from provider_rig import SECRET, Case
 
 from tidings import inputs
 from tidings.providers.contract import Verdict
-from tidings.providers.webhook import sign
-from tidings.simulator import Answer
+from tidings.providers.webhook import Section, Webhook, sign
+from tidings.simulator import Answer, WebhookSimulator
+
+
+def signed_for(simulator, path):
+    simulator.secrets[path] = SECRET
+    return {"address": simulator.url(path), "secret": SECRET}
+
+
+CASE = Case(WebhookSimulator, Webhook, Section, "/hooks/{}".format, signed_for)
 
 TABLE = {
     Verdict.ACCEPTED: (200, 201, 202, 204, 299),

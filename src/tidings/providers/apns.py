@@ -4,17 +4,17 @@ import asyncio
 import time
 from functools import cache, partial
 from hashlib import blake2s
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 from msgspec import Meta
 
-from tidings.net import trust
-from tidings.net.http import TIMEOUT, Failure, HttpClient, Reply, Result
+from tidings.net.http import Failure, HttpClient, Reply, Result
 from tidings.providers import apns_payload, http_outcomes
 from tidings.providers.apns_token import ProviderToken, read_key
 from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Provider, Recipient, Send, Verdict
-from tidings.settings import ProviderSettings, Settings
+from tidings.providers.environment import Environment
+from tidings.settings import ProviderSettings
 
 _PRODUCTION = "https://api.push.apple.com"
 _SANDBOX = "https://api.sandbox.push.apple.com"
@@ -56,6 +56,8 @@ Identifier = Annotated[str, Meta(pattern=r"^[\x21-\x7e]+\Z")]
 
 
 class Section(ProviderSettings, kw_only=True):
+    SECRETS: ClassVar[tuple[str, ...]] = ("key",)
+
     key_file: str
     key_id: Identifier
     team_id: Identifier
@@ -81,19 +83,19 @@ class Apns(Provider):
     platform = "apns"
     default_concurrency = 1500
 
-    def __init__(self, section: Section, settings: Settings, *, timeout: float = TIMEOUT) -> None:
+    def __init__(self, section: Section, environment: Environment) -> None:
         self._token = ProviderToken(
-            read_key(settings.path(section.key_file)), section.key_id, section.team_id
+            read_key("key_file", environment.read_file(section.key_file)), section.key_id, section.team_id
         )
         self._topic = section.topic
         self._base_url = f"{section.endpoint or (_SANDBOX if section.sandbox else _PRODUCTION)}/3/device/"
         self._reconnects = 0
         self._client = HttpClient(
-            guard=None,
+            guard=environment.endpoint_guard,
             concurrency=section.concurrency or self.default_concurrency,
-            extra_roots=trust.extra_roots(settings),
+            extra_roots=environment.extra_roots,
             multiplexed=True,
-            timeout=timeout,
+            timeout=environment.timeout,
         )
 
     def prepare(self, message: Message) -> Send:

@@ -1,7 +1,5 @@
 """The signed token that APNs takes in place of a password."""
 
-from pathlib import Path
-
 import jwt
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -12,16 +10,13 @@ _RENEW_AFTER = 40 * 60
 _RENEW_AT_MOST_EVERY = 20 * 60
 
 
-def read_key(path: Path) -> ec.EllipticCurvePrivateKey:
-    # The path stays out of these messages, in case the key itself was pasted in its place.
+def read_key(field: str, pem: str) -> ec.EllipticCurvePrivateKey:
     try:
-        key = load_pem_private_key(path.read_bytes(), password=None)
-    except OSError as error:
-        raise ValueError(f"`key_file` cannot be read: {error.strerror}") from None
+        key = load_pem_private_key(pem.encode(), password=None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, ec.EllipticCurvePrivateKey) or not isinstance(key.curve, ec.SECP256R1):
-        raise ValueError("`key_file` must be the .p8 file from Apple: a P-256 private key in PEM")
+        raise ValueError(f"`{field}` must be the .p8 file from Apple: a P-256 private key in PEM")
     return key
 
 

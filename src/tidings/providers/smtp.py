@@ -5,7 +5,7 @@ import ssl
 import time
 from contextlib import suppress
 from functools import cached_property
-from typing import Annotated, Literal, cast
+from typing import Annotated, ClassVar, Literal, cast
 
 import aiosmtplib
 from aiosmtplib import SMTP, SMTPResponse
@@ -14,9 +14,9 @@ from msgspec import Meta, field
 from tidings.net import trust
 from tidings.providers import mailbox, mime, smtp_replies
 from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Provider, Recipient, Send, Verdict
-from tidings.settings import ProviderSettings, Settings
+from tidings.providers.environment import Environment
+from tidings.settings import ProviderSettings
 
-TIMEOUT = 30.0
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _CLOSING = 421
 # A firewall may forget an idle connection without a word, and using it would cost a whole timeout.
@@ -27,6 +27,8 @@ _DROPPED = Outcome(Verdict.RETRY, "The SMTP connection closed before an answer")
 
 
 class Section(ProviderSettings, kw_only=True):
+    SECRETS: ClassVar[tuple[str, ...]] = ("password",)
+
     host: Annotated[str, Meta(pattern=r"^(?:[\w:-]{1,63}(?:\.|\Z))+\Z")]
     port: Annotated[int, Meta(gt=0, le=65_535)] | None = None
     tls: Literal["starttls", "tls", "none"] = "starttls"
@@ -62,10 +64,10 @@ class Smtp(Provider):
     channel = "email"
     default_concurrency = 20
 
-    def __init__(self, section: Section, settings: Settings, *, timeout: float = TIMEOUT) -> None:
+    def __init__(self, section: Section, environment: Environment) -> None:
         self._section = section
-        self._timeout = timeout
-        self._extra_roots = trust.extra_roots(settings)
+        self._timeout = environment.timeout
+        self._extra_roots = environment.extra_roots
         self._own_sender = mime.wire_address(mailbox.parse("from", section.sender)[1])
         self._local_hostname: str | None = None
         self._loop = asyncio.get_running_loop()

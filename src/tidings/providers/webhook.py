@@ -5,18 +5,20 @@ import time
 from binascii import a2b_base64, b2a_base64
 from datetime import UTC, datetime
 from functools import partial
+from typing import ClassVar
 
 from msgspec.json import encode
 
-from tidings.net import trust
-from tidings.net.guard import Guard
-from tidings.net.http import TIMEOUT, Failure, HttpClient, Result
+from tidings.net.http import Failure, HttpClient, Result
 from tidings.providers import http_outcomes
 from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Provider, Recipient, Send, Verdict
-from tidings.settings import ProviderSettings, Settings
+from tidings.providers.environment import Environment
+from tidings.settings import ProviderSettings
 
 
 class Section(ProviderSettings, kw_only=True):
+    SECRETS: ClassVar[tuple[str, ...]] = ()
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.endpoint is not None:
@@ -28,12 +30,12 @@ class Webhook(Provider):
     platform = "webhook"
     default_concurrency = 2000
 
-    def __init__(self, section: Section, settings: Settings, *, timeout: float = TIMEOUT) -> None:
+    def __init__(self, section: Section, environment: Environment) -> None:
         self._client = HttpClient(
-            guard=Guard(settings.network.allow),
+            guard=environment.guard,
             concurrency=section.concurrency or self.default_concurrency,
-            extra_roots=trust.extra_roots(settings),
-            timeout=timeout,
+            extra_roots=environment.extra_roots,
+            timeout=environment.timeout,
         )
 
     def prepare(self, message: Message) -> Send:
