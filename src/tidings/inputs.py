@@ -24,10 +24,14 @@ MAX_NAME_LENGTH = 200
 MAX_URL_BYTES = 8 * KB
 MAX_DATA_BYTES = 64 * KB
 _MAX_EMAIL_LENGTH = 254
+_MAX_HOST_LENGTH = 254
+
+FOLLOWERS = "followers:"
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 _ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<lone>\\u[dD][89a-fA-F]\w\w)")
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _ATOM = r"[^\s\x00-\x1f\x7f-\x9f()<>\[\]:;@\\,.\"]+"
 _LABEL = r"[^\W_](?:[\w-]*[^\W_])?"
@@ -51,7 +55,9 @@ def decode(body: bytes, shape: type[T], *, envelope: bool = False) -> T:
     An `envelope` holds raw documents, which are checked when each is decoded.
     """
     try:
-        if not envelope and _needs_a_closer_look(body):
+        if envelope:
+            body = _without_lone_surrogates(body)
+        elif _needs_a_closer_look(body):
             _check_tree(body)
         value: T = _decoder(shape).decode(body)
     except msgspec.ValidationError as error:
@@ -87,6 +93,13 @@ def _needs_a_closer_look(body: bytes) -> bool:
     return b"\\u" in body and bool(_ESCAPED_NUL.search(body) or _ESCAPED_SURROGATE.search(body))
 
 
+def _without_lone_surrogates(body: bytes) -> bytes:
+    """One would stop the parser for the whole envelope. As a NUL, it is refused with its own document."""
+    if b"\\u" not in body or not _ESCAPED_SURROGATE.search(body):
+        return body
+    return _ESCAPE.sub(lambda escape: rb"\u0000" if escape["lone"] else escape[0], body)
+
+
 def _check_tree(body: bytes) -> None:
     # The standard parser lets lone surrogates through, so the field that holds one can be named.
     _check_node(json.loads(body.decode()), [])
@@ -119,6 +132,14 @@ def name(field: str, value: str | int) -> str:
     if text in (".", ".."):
         raise ValueError(f"`{field}` cannot be `.` or `..`")
     return text if text.isprintable() else line(field, text)
+
+
+def topic(field: str, value: str | int) -> str:
+    """As any name, but with room for the prefix before an author's id, which may be of full length."""
+    text = str(value)
+    if len(text) > MAX_NAME_LENGTH and text.startswith(FOLLOWERS):
+        return FOLLOWERS + name(field, text.removeprefix(FOLLOWERS))
+    return name(field, text)
 
 
 def line(field: str, text: str) -> str:
@@ -189,4 +210,7 @@ def web_url(field: str, text: str) -> str:
         url = ""
     if not url.startswith(("http://", "https://")):
         raise ValueError(f"`{field}` must be a whole http or https URL")
+    # No such name resolves, and a webhook's host is part of its lane's key, which PostgreSQL must index.
+    if len(url) > _MAX_HOST_LENGTH and len(ada_url.URL(url).hostname) > _MAX_HOST_LENGTH:
+        raise ValueError(f"`{field}` has a host name past its limit of {_MAX_HOST_LENGTH} characters")
     return url

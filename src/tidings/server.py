@@ -106,7 +106,7 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
         for task in _start_duties(core, workers):
             stack.callback(task.cancel)
         key = chosen.api_key or _kept(folder / "api-key", apps.new_secret())
-        yield Services(core, Keyring(database, key), Acceptor(core), workers)
+        yield Services(core, Keyring(database, key, app_ids), Acceptor(core), workers)
 
 
 def _prepare(tx: Tx, chosen: Settings, signer: Signer, bus: Bus, provider_apps: set[str]) -> dict[str, int]:

@@ -89,7 +89,7 @@ class Settings(Input):
     data: str = "tidings-data"
     config: str | None = None
     paused: bool = False
-    api_key: Annotated[str, Meta(min_length=16, pattern=r"^[!-~]+$")] | None = None
+    api_key: Annotated[str, Meta(min_length=16, pattern=r"^[!-~]+\Z")] | None = None
     secret: Annotated[str, Meta(min_length=16)] | None = None
     database_url: str | None = None
     public_url: str | None = None

@@ -38,6 +38,7 @@ def configure_logging(level: str, style: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(as_json=style == "json" or (style == "auto" and not sys.stderr.isatty())))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
     logging.getLogger("tidings").setLevel(level.upper())
 
 
@@ -92,7 +93,7 @@ class Metrics:
         names = ["app", "priority", "task", "provider"]
         depth = core.GaugeMetricFamily("tidings_lane_depth", "Recipients waiting in a lane.", labels=names)
         age = core.GaugeMetricFamily("tidings_lane_age_seconds", "Wait of a lane's oldest job.", labels=names)
-        # An origin is a user's address, which stays out of metrics, so its lanes are added to their provider's.
+        # An origin is a user's address and stays out of metrics, so its lanes are added to their provider's.
         for lane_labels, group in groupby(sorted(lanes), key=lambda lane: lane.labels):
             alike = list(group)
             depth.add_metric(lane_labels, sum(lane.depth for lane in alike))

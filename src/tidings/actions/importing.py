@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from typing import BinaryIO, Literal
 
+from tidings import inputs
 from tidings.actions.views import ImportProgress, ImportResult, RowError
 from tidings.audience import reading, suppressions, topics, users
 from tidings.audience.models import UserRecord
@@ -32,7 +33,7 @@ class Options(Input, rename={"mode": "as"}):
 
     def __post_init__(self) -> None:
         if self.topic is not None:
-            topics.checked_key("topic", self.topic)
+            inputs.topic("topic", self.topic)
         if self.mode and self.resubscribe:
             raise ValueError("`resubscribe` cannot go with `as`")
 

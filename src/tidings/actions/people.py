@@ -33,8 +33,15 @@ def save_user(tx: Tx, caller: Caller, user: str, profile: Profile) -> User:
 
 
 def erase(tx: Tx, core: Core, app: int, user: str) -> None:
-    """Their address's opt-outs and bounces stay, under a keyed hash."""
-    number = users.get(tx, app, user).number
+    """Their address's opt-outs and bounces stay, under a keyed hash. The id's next owner inherits nothing."""
+    was_followed = core.directory.retire_topic(tx, (app, topics.followers_of(user)))
+    if was_followed and not users.find(tx, app, user):
+        return
+    person = users.get(tx, app, user)
+    number = person.number
+    if person.email:
+        key, left = core.signer.address_key(person.email), subscriptions.left_by(tx, number)
+        suppressions.add(tx, [suppressions.Suppression(app, key, topic, "unsubscribed") for topic in left])
     # Their blocks go with them, and what those kept out of others' inboxes must stay out.
     (others,) = blocks.around(tx, [(number, 0, 2**53)])
     core.directory.before_change(tx, sorted(others))
@@ -50,11 +57,7 @@ def add_device(tx: Tx, app: int, user: str, device: NewDevice) -> devices.Device
 
 def delete_device(tx: Tx, app: int, user: str, device: int | None, address: str | None) -> None:
     number = users.get(tx, app, user).number
-    found = [
-        d
-        for d in devices.of_user(tx, number)
-        if d.id == device or (address and d.address in (address, address.lower()))
-    ]
+    found = [d for d in devices.of_user(tx, number) if d.id == device or d.address == address]
     if not devices.delete(tx, [(number, d.id) for d in found]):
         raise NotFound("The user has no such device.")
 

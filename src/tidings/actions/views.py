@@ -98,7 +98,7 @@ class Notification(Struct, kw_only=True):
 
 
 class Lane(Struct):
-    """`provider` is null for sends that have not started. `age` is the wait of the oldest due job, in seconds."""
+    """`provider` is null until a send starts. `age` is the wait of the oldest due job, in seconds."""
 
     priority: str
     task: str | None

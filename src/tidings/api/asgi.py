@@ -10,7 +10,6 @@ import msgspec
 from tidings import inputs
 from tidings.api.call import Call, Message, Problem, Services
 from tidings.api.routing import Access, Content, Route, Router
-from tidings.audience import topics
 from tidings.errors import (
     Forbidden,
     Invalid,
@@ -113,7 +112,7 @@ def _parameter(name: str, kind: type, text: str) -> str | int:
         return int(text)
     if name == "token":
         return text
-    return topics.checked_key(name, text) if name == "topic" else inputs.name(name, text)
+    return inputs.topic(name, text) if name == "topic" else inputs.name(name, text)
 
 
 def _problem(error: TidingsError) -> Content:
@@ -124,6 +123,4 @@ def _problem(error: TidingsError) -> Content:
         headers.append((b"www-authenticate", b"Bearer"))
     if isinstance(error, MethodNotAllowed):
         headers.append((b"allow", ", ".join(error.allowed).encode()))
-    # A detail may quote a caller's text, which need not be valid Unicode.
-    error.detail = error.detail[:2000].encode(errors="replace").decode()
     return Content("application/problem+json", _encode(Problem.of(error)), error.status, tuple(headers))

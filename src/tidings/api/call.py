@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
+from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
@@ -52,7 +53,9 @@ class Problem(Struct):
 
     @classmethod
     def of(cls, error: TidingsError) -> "Problem":
-        return cls(f"urn:tidings:{error.code}", error.title, error.status, error.code, error.detail)
+        # A detail may quote a caller's text, which need be neither short nor valid Unicode.
+        detail = error.detail[:2000].encode(errors="replace").decode()
+        return cls(f"urn:tidings:{error.code}", error.title, error.status, error.code, detail)
 
 
 class Call:
@@ -127,9 +130,8 @@ class Call:
         )
 
     def _cursor_purpose(self) -> str:
-        # The path's first and last words name the list however its ids were percent-encoded.
-        words = self.path.decode("ascii").split("/")
-        return f"cursor {self.app} {words[2]} {words[-1]}"
+        # Decoded, so that it names the list however its ids were percent-encoded.
+        return f"cursor {self.app} {unquote(self.path)}"
 
     @staticmethod
     def _check_size(size: int, limit: int) -> None:

@@ -15,6 +15,13 @@ _APP_HEADER = {
     "description": "The app that an operator key acts for. Default: `default`.",
     "schema": {"type": "string"},
 }
+_IDEMPOTENCY_HEADER = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A repeat under this key within seven days returns the same id, and sends nothing.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": 255},
+}
+_TAKE_IDEMPOTENCY_KEYS = ("send", "send_batch")
 
 
 def document(routes: list[Route]) -> dict[str, Any]:
@@ -55,6 +62,8 @@ def _operation(
         ]
     if route.access is not Access.OPEN:
         parameters.append(_APP_HEADER)
+    if route.handler.__name__ in _TAKE_IDEMPOTENCY_KEYS:
+        parameters.append(_IDEMPOTENCY_HEADER)
 
     success: dict[str, Any] = {"description": "Success."}
     if route.reply in schemas:

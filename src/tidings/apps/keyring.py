@@ -4,7 +4,7 @@ import hmac
 from typing import NamedTuple
 
 from tidings.apps import store
-from tidings.apps.store import App, Key, Scope
+from tidings.apps.store import Key, Scope
 from tidings.errors import Forbidden, Unauthorized
 from tidings.storage.cache import Cache
 from tidings.storage.database import Database
@@ -17,11 +17,12 @@ class Caller(NamedTuple):
 
 
 class Keyring:
-    def __init__(self, database: Database, operator_key: str) -> None:
+    def __init__(self, database: Database, operator_key: str, app_ids: dict[str, int]) -> None:
         self._database = database
         self._operator = store.digest(operator_key)
         self._keys: Cache[str, Key] = Cache(10_000)
-        self._apps: Cache[str, App] = Cache(10_000)
+        # An app keeps its name and id for good, so /metrics answers however long the database is down.
+        self._app_ids = dict(app_ids)
 
     async def identify(self, secret: str, app_name: str | None) -> Caller:
         hashed = store.digest(secret)
@@ -32,10 +33,9 @@ class Keyring:
                 raise Forbidden("`Tidings-App` names another app than this key's. Leave the header out.")
             scope, app_name = key.scope, key.app or app_name
         name = app_name or "default"
-        app = self._apps.get(name) or await self._apps.through(
-            name, lambda: self._database.glance(store.get_app, name)
-        )
-        return Caller(app.id, name, scope)
+        if (app := self._app_ids.get(name)) is None:
+            app = self._app_ids[name] = (await self._database.glance(store.get_app, name)).id
+        return Caller(app, name, scope)
 
     async def revoke(self, key: int) -> None:
         self._keys.invalidate(await self._database.write(store.revoke_key, key))

@@ -28,8 +28,10 @@ def page(tx: Tx, user: int, after: int, limit: int) -> list[tuple[int, str]]:
 def around(tx: Tx, spans: list[tuple[int, int, int]]) -> list[set[int]]:
     """For each (user, after, last), those in that range who block the user or are blocked by them."""
     sql = """SELECT
-        (SELECT LIST(other_no) FROM blocks WHERE user_no = r.actor AND other_no > r.after AND other_no <= r.last),
-        (SELECT LIST(user_no) FROM blocks WHERE other_no = r.actor AND user_no > r.after AND user_no <= r.last)
+        (SELECT LIST(other_no) FROM blocks
+            WHERE user_no = r.actor AND other_no > r.after AND other_no <= r.last),
+        (SELECT LIST(user_no) FROM blocks
+            WHERE other_no = r.actor AND user_no > r.after AND user_no <= r.last)
         FROM ROWS(:spans, actor INT, after INT, last INT) r"""
     rows = tx.all(tuple[list[int], list[int]], sql, spans=spans) if spans else []
     return [{*blocked, *blocking} for blocked, blocking in rows]

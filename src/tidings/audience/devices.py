@@ -112,7 +112,8 @@ def any_on(tx: Tx, app: int, platforms: list[str]) -> bool:
 def disable(tx: Tx, proofs: list[tuple[int, int, str, int]]) -> None:
     """Takes (user, id, reason, time of the proof). A device registered since then stays."""
     tx.run_batch(
-        """UPDATE devices SET disabled = r.reason FROM ROWS(:batch, owner INT, device INT, reason TEXT, at INT) r
+        """UPDATE devices SET disabled = r.reason
+        FROM ROWS(:batch, owner INT, device INT, reason TEXT, at INT) r
         WHERE user_no = r.owner AND id = r.device AND registered_at <= r.at""",
         proofs,
     )

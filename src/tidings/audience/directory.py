@@ -55,6 +55,13 @@ class Directory:
         tx.after_commit(self.topic_settings.invalidate, name)
         return topic
 
+    def retire_topic(self, tx: Tx, name: Name) -> bool:
+        """Returns whether there was one."""
+        if topic := topics.find(tx, *name):
+            topics.retire(tx, topic.id)
+            tx.after_commit(self.topic_settings.invalidate, name)
+        return topic is not None
+
     def change_subscriptions(self, tx: Tx, changes: list[Change]) -> dict[tuple[int, int], int]:
         """A change that overrules also lifts the opt-out of the user's address from that topic."""
         if not changes:

@@ -98,7 +98,7 @@ class Edge(EdgeOptions, kw_only=True):
     topic: str | int
 
     def __post_init__(self) -> None:
-        self.topic = inputs.name("topic", self.topic)
+        self.topic = inputs.topic("topic", self.topic)
 
 
 class UserRecord(Profile, kw_only=True):
@@ -113,7 +113,7 @@ class UserRecord(Profile, kw_only=True):
         super().__post_init__()
         self.id = inputs.name("id", self.id)
         if self.topics:
-            self.topics = [t if isinstance(t, Edge) else inputs.name("topics", t) for t in self.topics]
+            self.topics = [t if isinstance(t, Edge) else inputs.topic("topics", t) for t in self.topics]
         if self.blocks:
             self.blocks = [inputs.name("blocks", other) for other in self.blocks]
             if self.id in self.blocks:

@@ -83,8 +83,8 @@ def apply(tx: Tx, changes: list[Change], before_change: BeforeChange) -> dict[tu
     tx.run_batch(
         f"""INSERT INTO subscriptions SELECT topic, user_no, flags, :position
         FROM ROWS(:batch, topic INT, user_no INT, flags INT) r
-        WHERE true ON CONFLICT (topic_id, user_no) DO UPDATE SET flags = excluded.flags,
-            since = CASE WHEN subscriptions.flags = {LEFT} THEN excluded.since ELSE subscriptions.since END""",
+        WHERE true ON CONFLICT (topic_id, user_no) DO UPDATE SET flags = excluded.flags, since =
+            CASE WHEN subscriptions.flags = {LEFT} THEN excluded.since ELSE subscriptions.since END""",
         moved,
         position=tx.counter("position"),
     )
@@ -111,7 +111,8 @@ def members(tx: Tx, spans: list[Span]) -> list[Members]:
     """For each span, in order."""
     edges = """FROM subscriptions WHERE topic_id = r.topic AND user_no > r.after AND user_no <= r.last
         AND since < r.position"""
-    sql = f"""SELECT (SELECT LIST(user_no) {edges} AND flags = 0), (SELECT LIST(user_no, flags) {edges} AND flags > 0)
+    sql = f"""SELECT (SELECT LIST(user_no) {edges} AND flags = 0),
+        (SELECT LIST(user_no, flags) {edges} AND flags > 0)
         FROM ROWS(:spans, topic INT, position INT, after INT, last INT) r"""
     return tx.all(Members, sql, spans=spans) if spans else []
 
@@ -125,7 +126,7 @@ def edges_among(tx: Tx, groups: list[tuple[int, int, list[int]]]) -> list[list[t
 
 
 def page_ends(tx: Tx, pages: list[tuple[int, int, int]]) -> list[int | None]:
-    """For each (topic, after, size), the user at which a page of that many edges ends; None if fewer remain."""
+    """For each (topic, after, size), the user at which a page of that many edges ends, or else None."""
     ends: dict[tuple[int, int, int], tuple[int | None, ...]] = {}
     # SQLite takes no column in OFFSET, so there is a query for each size; sizes are few.
     for size in {size for _, _, size in pages}:
@@ -148,6 +149,7 @@ def of_topic(tx: Tx, topic: int, after: int, limit: int) -> list[Subscription]:
 
 def of_user(tx: Tx, user: int, after: int, limit: int) -> list[Subscription]:
     sql = f"""{_SUBSCRIPTIONS} WHERE s.user_no = :user AND s.topic_id > :after AND s.flags < {LEFT}
+        AND (SELECT app_id FROM topics WHERE id = s.topic_id) <> {topics.NO_APP}
         ORDER BY s.topic_id LIMIT :limit"""
     return tx.all(Subscription, sql, user=user, after=after, limit=limit)
 
@@ -155,6 +157,11 @@ def of_user(tx: Tx, user: int, after: int, limit: int) -> list[Subscription]:
 def topic_ids(tx: Tx, user: int) -> frozenset[int]:
     """Every topic that the user has an edge to, tombstones included."""
     return frozenset(tx.all(int, "SELECT topic_id FROM subscriptions WHERE user_no = :user", user=user))
+
+
+def left_by(tx: Tx, user: int) -> list[int]:
+    sql = f"SELECT topic_id FROM subscriptions WHERE user_no = :user AND flags = {LEFT}"
+    return tx.all(int, sql, user=user)
 
 
 def erase(tx: Tx, user: int) -> None:

@@ -17,7 +17,8 @@ class Suppression(Row):
 
 def add(tx: Tx, suppressions: list[Suppression]) -> None:
     tx.run_batch(
-        """INSERT INTO suppressions SELECT r.*, :now FROM ROWS(:batch, app INT, key INT, scope INT, reason TEXT) r
+        """INSERT INTO suppressions SELECT r.*, :now
+        FROM ROWS(:batch, app INT, key INT, scope INT, reason TEXT) r
         WHERE true ON CONFLICT DO NOTHING""",
         suppressions,
         now=tx.now,

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 
 import msgspec
 
-from tidings import inputs
 from tidings.audience.users import Name, by_app
 from tidings.errors import NotFound
+from tidings.inputs import FOLLOWERS
 from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx, to_json
 
-_FOLLOWERS = "followers:"
+# The app of a topic that was retired.
+NO_APP = 0
 
 
 class TopicSettings(msgspec.Struct, omit_defaults=True):
@@ -33,17 +34,11 @@ class Topic(Row):
 
 
 def followers_of(author: str) -> str:
-    return _FOLLOWERS + author
+    return FOLLOWERS + author
 
 
 def author_of(topic: str) -> str | None:
-    return topic.removeprefix(_FOLLOWERS) if topic.startswith(_FOLLOWERS) else None
-
-
-def checked_key(field: str, key: str | int) -> str:
-    """As any name, but with room for the prefix before an author's id, which may be of full length."""
-    author = author_of(str(key))
-    return followers_of(inputs.name(field, author)) if author and len(author) > 2 else inputs.name(field, key)
+    return topic.removeprefix(FOLLOWERS) if topic.startswith(FOLLOWERS) else None
 
 
 def find_many(tx: Tx, names: Iterable[Name]) -> dict[Name, Topic]:
@@ -86,6 +81,17 @@ def ensure(tx: Tx, names: Iterable[Name]) -> dict[Name, Topic]:
 def save_settings(tx: Tx, topic: Topic) -> None:
     tx.run(
         "UPDATE topics SET settings = :settings WHERE id = :id", id=topic.id, settings=to_json(topic.settings)
+    )
+
+
+def retire(tx: Tx, topic: int) -> None:
+    """Frees its name at once, whatever its size. What was sent to it still finds its edges by the id."""
+    tx.run(
+        "UPDATE topics SET app_id = :app, key = :key, settings = :settings WHERE id = :id",
+        id=topic,
+        app=NO_APP,
+        key=f"\x1e{topic}",
+        settings=to_json(TopicSettings(name="a deleted account")),
     )
 
 

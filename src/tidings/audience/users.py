@@ -105,7 +105,8 @@ def save(tx: Tx, profiles: list[tuple[Name, Profile]], *, merge_data: bool = Fal
 
 def set_marks(tx: Tx, marks: dict[int, int]) -> None:
     tx.run_batch(
-        "UPDATE users SET merged_to = r.mark FROM ROWS(:batch, user_no INT, mark INT) r WHERE number = r.user_no",
+        """UPDATE users SET merged_to = r.mark FROM ROWS(:batch, user_no INT, mark INT) r
+        WHERE number = r.user_no""",
         list(marks.items()),
     )
 
@@ -151,8 +152,8 @@ def _store(tx: Tx, users: list[User]) -> None:
     tx.run_batch(
         """INSERT INTO users SELECT number, app, id, name, email, phone, :now, 0, profile
         FROM ROWS(:batch, number INT, app INT, id TEXT, name TEXT, email TEXT, phone TEXT, profile TEXT) r
-        WHERE true ON CONFLICT (number) DO UPDATE
-        SET name = excluded.name, email = excluded.email, phone = excluded.phone, profile = excluded.profile""",
+        WHERE true ON CONFLICT (number) DO UPDATE SET name = excluded.name,
+            email = excluded.email, phone = excluded.phone, profile = excluded.profile""",
         [(u.number, u.app, u.id, u.name, u.email, u.phone, u.profile and to_json(u.profile)) for u in users],
         now=tx.now,
     )

@@ -43,7 +43,7 @@ class Audience(Input):
             raise ValueError("Name at least one of `users` and `topics`, or else `addresses` alone")
         self.users = [u if isinstance(u, UserRecord) else inputs.name("users", u) for u in self.users]
         if self.topics:
-            self.topics = list(dict.fromkeys(topics.checked_key("topics", topic) for topic in self.topics))
+            self.topics = list(dict.fromkeys(inputs.topic("topics", topic) for topic in self.topics))
 
 
 class Common(Input):

@@ -1,4 +1,4 @@
-"""The link in a topic's mail. It holds all that unsubscribing needs, so it outlives its delivery and its user."""
+"""The link in a topic's mail. It holds all that it needs, so it outlives its delivery and its user."""
 
 from typing import NamedTuple
 

@@ -8,15 +8,21 @@ from tidings.api.routing import Content
 
 _STYLE = """
 :root{color-scheme:light dark;--ink:#1c2330;--soft:#5a6475;--paper:#fbfbfd;--line:#dde1e8;--accent:#2453c5}
-@media(prefers-color-scheme:dark){:root{--ink:#e6e9ef;--soft:#a0a9b8;--paper:#14171d;--line:#303642;--accent:#8fb0ff}}
-body{font:16px/1.55 system-ui,sans-serif;color:var(--ink);background:var(--paper);margin:0;overflow-wrap:anywhere}
+@media(prefers-color-scheme:dark){
+:root{--ink:#e6e9ef;--soft:#a0a9b8;--paper:#14171d;--line:#303642;--accent:#8fb0ff}}
+body{font:16px/1.55 system-ui,sans-serif;color:var(--ink);background:var(--paper);margin:0;
+overflow-wrap:anywhere}
 main{max-width:58rem;margin:0 auto;padding:2rem 1.25rem}main.narrow{max-width:30rem;padding-top:15vh}
-h1{font-size:1.6rem}h2{margin-top:2.5rem}h4{margin:1rem 0 .25rem}a{color:var(--accent)}small,.soft{color:var(--soft)}
+h1{font-size:1.6rem}h2{margin-top:2.5rem}h4{margin:1rem 0 .25rem}a{color:var(--accent)}
+small,.soft{color:var(--soft)}
 nav a{margin-right:1rem;white-space:nowrap}code{font:.9em ui-monospace,monospace}
-details{border-top:1px solid var(--line);padding:.55rem 0}summary{cursor:pointer}details>div{padding:0 1.1rem .5rem}
+details{border-top:1px solid var(--line);padding:.55rem 0}summary{cursor:pointer}
+details>div{padding:0 1.1rem .5rem}
 b.method{display:inline-block;width:4.2rem;color:var(--accent);font-size:.85rem}
-table{border-collapse:collapse;width:100%}td{padding:.2rem .8rem .2rem 0;vertical-align:top}td:first-child{width:11rem}
-button{font:inherit;padding:.6rem 1.3rem;border:0;border-radius:.4rem;background:var(--accent);color:var(--paper);cursor:pointer}
+table{border-collapse:collapse;width:100%}td{padding:.2rem .8rem .2rem 0;vertical-align:top}
+td:first-child{width:11rem}
+button{font:inherit;padding:.6rem 1.3rem;border:0;border-radius:.4rem;
+background:var(--accent);color:var(--paper);cursor:pointer}
 """
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest())
 _HEADERS = (
@@ -35,6 +41,7 @@ def page(title: str, markup: str, *, status: int = 200, narrow: bool = False) ->
     html = (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="robots" content="noindex">'
         f'<meta name="viewport" content="width=device-width,initial-scale=1"><title>{escape(title)}</title>'
-        f'<style>{_STYLE}</style><main class="{"narrow" if narrow else ""}"><h1>{escape(title)}</h1>{markup}</main>'
+        f'<style>{_STYLE}</style><main class="{"narrow" if narrow else ""}">'
+        f"<h1>{escape(title)}</h1>{markup}</main>"
     )
     return Content("text/html; charset=utf-8", html.encode(), status, _HEADERS)

@@ -12,9 +12,9 @@ from tidings.api.call import Call
 from tidings.api.routing import Access, Content, Route, Routes
 from tidings.web.page import page
 
-_INTRODUCTION = """<p>Send <code>Authorization: Bearer KEY</code>. Bodies are JSON, ids are strings, times are RFC 3339 and
-durations are seconds. An error is a <a href="#Problem">problem document</a>. For tools there is
-<a href="openapi.json">openapi.json</a>.</p>"""
+_INTRODUCTION = """<p>Send <code>Authorization: Bearer KEY</code>. Bodies are JSON, ids are strings, times
+are RFC 3339 and durations are seconds. An error is a <a href="#Problem">problem document</a>. For tools
+there is <a href="openapi.json">openapi.json</a>.</p>"""
 _LIMITS = {
     "minimum": "≥",
     "exclusiveMinimum": ">",
@@ -74,13 +74,15 @@ def _operation(method: str, path: str, operation: dict[str, Any]) -> str:
     parts.append(
         f"<p>Reply: {status} {' '.join(_type(c['schema']) for c in reply.get('content', {}).values())}</p>"
     )
-    summary = f'<b class="method">{method}</b><code>{escape(path)}</code> <span class="soft">{_prose(operation["summary"])}</span>'
+    summary = f'<b class="method">{method}</b><code>{escape(path)}</code>'
+    summary += f' <span class="soft">{_prose(operation["summary"])}</span>'
     return f"<details><summary>{summary}</summary><div>{''.join(parts)}</div></details>"
 
 
 def _fields(fields: list[tuple[str, dict[str, Any], bool]]) -> str:
     rows = (
-        f"<tr><td><code>{escape(name)}</code><td>{_type(schema)}{' <small>required</small>' if required else ''}"
+        f"<tr><td><code>{escape(name)}</code><td>{_type(schema)}"
+        + (" <small>required</small>" if required else "")
         for name, schema, required in fields
     )
     return f"<table>{''.join(rows)}</table>"

@@ -59,7 +59,7 @@ async def list_queues(call: Call, query: Paging) -> views.Queues:
 
 @routes.add("POST /v1/queues/pause")
 async def pause_queues(call: Call, body: Scope) -> Brakes:
-    """Put the brake on a task, a provider or the whole app. Sends are still accepted. It survives restarts."""
+    """Pause a task, a provider or the whole app. Sends are still accepted. The brake survives restarts."""
     await call.core.database.write(steering.pause, call.core, body.within(call.app))
     return Brakes(steering.brakes(call.core, call.app))
 

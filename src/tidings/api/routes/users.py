@@ -1,10 +1,12 @@
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
 
-from tidings import clock
+from tidings import clock, inputs
 from tidings.actions import importing, people, statuses, views
 from tidings.api.call import Call, Paging
 from tidings.api.routing import Access, Routes
@@ -53,6 +55,10 @@ class Device(Struct, omit_defaults=True):
 class DeviceAddress(Input):
     token: str
 
+    def __post_init__(self) -> None:
+        # Spelled as registering stored it.
+        self.token = inputs.web_url("token", self.token) if ":" in self.token else self.token.lower()
+
 
 class Block(Struct):
     user: str
@@ -81,7 +87,7 @@ async def list_users(call: Call, query: Paging) -> views.Page[User]:
 
 @routes.add("DELETE /v1/users/{user}")
 async def erase_user(call: Call, user: str) -> None:
-    """Erase a user, with their devices, subscriptions, inbox and deliveries."""
+    """Erase a user, with their devices, subscriptions, followers, inbox and deliveries."""
     await call.write(lambda tx: people.erase(tx, call.core, call.app, user))
 
 
@@ -100,15 +106,12 @@ async def import_users(call: Call, query: importing.Options) -> views.ImportResu
             async for chunk in call.chunks(importing.MAX_BYTES):
                 file.write(chunk)
             job = importing.Import(call.core, call.app, file, query, is_csv=_IS_CSV[media_type])
-            if query.progress:
-                call.services.imports[call.app, query.progress] = job
-            return await job.run()
+            with _shown(call, query.progress, job):
+                return await job.run()
     except OSError as error:
         raise Unavailable(
             f"The upload cannot be kept in the data folder: {error.strerror}.", retry_after=5
         ) from error
-    finally:
-        call.services.imports.pop((call.app, query.progress or ""), None)
 
 
 @routes.add("GET /v1/imports/{name}")
@@ -179,6 +182,18 @@ async def list_blocks(call: Call, user: str, query: Paging) -> views.Page[Block]
         lambda tx: blocks.page(tx, users.get(tx, call.app, user).number, after, query.limit + 1)
     )
     return call.page(found, query.limit, lambda row: row[0], lambda row: Block(row[1]))
+
+
+@contextmanager
+def _shown(call: Call, name: str | None, job: importing.Import) -> Iterator[None]:
+    running, key = call.services.imports, (call.app, name or "")
+    if name:
+        running[key] = job
+    try:
+        yield
+    finally:
+        if running.get(key) is job:
+            del running[key]
 
 
 def _user(user: users.User) -> User:
