@@ -1,0 +1,141 @@
+"""Seeded odd requests to every route. None may be a 500."""
+
+import json
+import random
+from urllib.parse import quote
+
+import msgspec
+import pytest
+
+from tidings.server import ALL_ROUTES
+
+TEXTS = [
+    *(
+        "",
+        " ",
+        "ada",
+        "news",
+        "followers:ada",
+        "followers:",
+        "a/b",
+        "%",
+        "%s",
+        ":app",
+        "'",
+        '"',
+        "\\",
+        "null",
+    ),
+    *(
+        "true",
+        "0",
+        "-1",
+        "1e999",
+        "NaN",
+        "9" * 18,
+        "9" * 19,
+        "9" * 5000,
+        "٣",
+        "🙂" * 200,
+        "x" * 201,
+        "\0",
+        "\n",
+    ),
+    *("\ud800", "\uffff", "{}", "[1]", "inbox", "webhook", "low", "done", "ada@example.com", "+14155550123"),
+    *("0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59.999999-23:59", "1969-12-31T23:59:60Z", "a:b,c=d"),
+]
+NUMBERS = [0, -1, 1, 0.001, 1e-320, 1e308, 2**31, 2**53 + 1, 2**63, -(2**63) - 1, 10**400, float("nan")]
+HEADERS = ["Idempotency-Key", "Content-Type", "Accept", "Content-Encoding", "Authorization"]
+BYTES = [
+    b"",
+    b"null",
+    b"[]",
+    b"\xff",
+    b'{"\xff":1}',
+    b"{" * 5000,
+    b'{"items":[' + b"[" * 50_000,
+    b'id\n"a',
+    b"\0",
+]
+# Each is valid, so that one odd field takes a request as deep as it can go.
+BODIES = {
+    "send": {"to": {"users": ["ada"], "topics": ["news"]}, "title": "Hello"},
+    "publish_post": {"id": "p", "author": "ada", "title": "Hello"},
+    "add_device": {"platform": "apns", "token": "ab"},
+    "subscribe_many": {"users": ["ada"]},
+}
+
+
+def odd_value(rng, depth=0):
+    kind = rng.randrange(8 if depth < 3 else 6)
+    if kind == 6:
+        return [odd_value(rng, depth + 1) for _ in range(rng.randrange(3))]
+    if kind == 7:
+        keys = ["id", "users", "topics", "addresses", "email", "data", "blocks", rng.choice(TEXTS)]
+        return {rng.choice(keys): odd_value(rng, depth + 1) for _ in range(rng.randrange(3))}
+    return rng.choice(TEXTS if kind < 4 else NUMBERS if kind == 4 else [None, True, False])
+
+
+def field_names(shape):
+    return [field.encode_name for field in msgspec.structs.fields(shape)] if shape else ["odd"]
+
+
+def encoded(text):
+    return quote(text, safe="", errors="surrogatepass")
+
+
+def odd_request(rng, route, known):
+    odd = rng.choice(
+        ["path", "query", "header", "bytes", *["field"] * (8 if route.body or route.consumes else 0)]
+    )
+    values = {
+        name: encoded(rng.choice(TEXTS)) if odd == "path" else known.get(name, "ada")
+        for name, _ in route.parameters
+    }
+    path, headers = (
+        route.path.format(**values),
+        {"Content-Type": rng.choice(["text/csv", "application/x-ndjson"])},
+    )
+    body = dict(BODIES.get(route.handler.__name__, {}))
+    if odd == "query":
+        path += f"?{rng.choice(field_names(route.query))}={encoded(rng.choice(TEXTS))}"
+    elif odd == "header":
+        headers[rng.choice(HEADERS)] = rng.choice(
+            [b"", b"\xff\xfe", b"Bearer", b"Bearer \xc3\xa9", b"x" * 9000]
+        )
+    elif odd == "field" and route.body:
+        body[rng.choice(field_names(route.body))] = odd_value(rng)
+    elif odd == "field":
+        item = BODIES["send"] | {"data": {"k": odd_value(rng)}}
+        body = rng.choice([{"items": [item, odd_value(rng)]}, {"id": odd_value(rng), "data": item["data"]}])
+    return path, headers, rng.choice(BYTES) if odd == "bytes" else json.dumps(body)
+
+
+@pytest.mark.parametrize("seed", [1])
+def test_no_request_causes_a_500(launch, seed):
+    server, rng = launch(), random.Random(seed)
+    server.subscribe("news", ["ada", "bob"])
+    sent = server.send(topics=["news"])
+    known = {
+        "notification": sent,
+        "item": sent,
+        "topic": "news",
+        "app": "default",
+        "other": "bob",
+        "follower": "bob",
+    }
+    weights = {"send": 12, "publish_post": 4, "save_user": 4, "import_users": 4, "list_notifications": 4}
+    routes = [route for route in ALL_ROUTES for _ in range(20 * weights.get(route.handler.__name__, 1))]
+    rng.shuffle(routes)
+
+    for route in routes:
+        path, headers, body = odd_request(rng, route, known)
+        response = server.http.request(route.method, path, headers=headers, content=body)
+        assert response.status_code < 500, (route.method, path[:200], body[:200], server.log()[-2000:])
+        if response.is_client_error and not path.startswith("/unsubscribe"):
+            assert response.json()["status"] == response.status_code
+
+    for path in ("/v1/users", "/v1/topics", "/v1/notifications", "/v1/queues", "/v1/users/bob/inbox"):
+        server.items(path)
+    assert server.stop() == 0
+    assert '"level":"error"' not in server.log()
