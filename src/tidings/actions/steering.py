@@ -73,7 +73,7 @@ def providers(core: Core, workers: list[Worker], app: int) -> list[views.Provide
         configured, health = worker.configured, worker.health()
         if configured not in core.routes.of_app(app):
             continue
-        state = "throttled" if health.window < configured.concurrency else "ok"
+        state = "throttled" if health.throttled else "ok"
         if {Brake(app), Brake(app, "", configured.name)} & core.bus.controls.brakes:
             state = "paused"
         error_at, error = health.last_errors.get(app, (None, None))

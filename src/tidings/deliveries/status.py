@@ -69,7 +69,7 @@ _LONGEST_BACKOFF = 3600
 REASONS = {
     "no_address": "The user has no address or device on this channel.",
     "no_provider": "No provider is set up for this channel or device. Add one to the settings.",
-    "device_disabled": "The user's device is disabled; its own record says why. Registering it again revives it.",
+    "device_disabled": "The device is disabled; its own record says why. Registering it again revives it.",
     "device_removed": "The device was deleted, or moved to another user, before its turn.",
     "muted": "The user has muted the topic.",
     "inbox_only": "The user's subscription has `notify: false`, so only the inbox gets this.",
@@ -92,7 +92,9 @@ def derive(attempts: list[Attempt], waiting: int) -> tuple[Status, str | None]:
     latest = list({attempt.device: attempt for attempt in attempts}.values())
     if waiting:
         retried = [attempt for attempt in latest if attempt.again]
-        return (Status.delayed, retried[-1].reason) if retried else (Status.queued, None)
+        return (
+            (Status.delayed, max(retried, key=lambda a: a.after).reason) if retried else (Status.queued, None)
+        )
     # What an explicit retry could mend comes first, then what stopped the send, then the user's own choice.
     status, attempt = max(
         ((NO_REQUEST.get(a.result, Status.exhausted), a) for a in latest), key=lambda s: s[0]
@@ -101,7 +103,7 @@ def derive(attempts: list[Attempt], waiting: int) -> tuple[Status, str | None]:
 
 
 def extended(attempts: list[Attempt], attempt: Attempt) -> list[Attempt]:
-    """Past the limit the oldest attempt that a later one supersedes is dropped, which `derive` never misses."""
+    """Past the limit, drops the oldest attempt that a later one supersedes: `derive` never misses it."""
     attempts = [*attempts, attempt]
     if len(attempts) > MAX_ATTEMPTS_KEPT:
         last = {a.device: index for index, a in enumerate(attempts)}

@@ -45,6 +45,10 @@ class Gate:
     def tripped(self) -> bool:
         return self._cooldown > 0
 
+    def throttled(self, now: float) -> bool:
+        """Whether it was told to slow down lately. A narrow window is no sign: only one in use grows."""
+        return now < self._cautious_until
+
     def free(self, now: float) -> int:
         return 0 if now < self.closed_until else int(self.window) - self.in_flight
 

@@ -20,6 +20,6 @@ class Pacer:
     def spend(self, count: int) -> None:
         self._tokens -= count
 
-    def wait(self) -> float:
-        """How long after the last call of `available` there will be some."""
-        return max(0.0, (self._step - self._tokens) / self._rate)
+    def wait(self, now: float) -> float:
+        """How long until some are available."""
+        return max(0.0, (self._step - self._tokens) / self._rate - (now - self._at))

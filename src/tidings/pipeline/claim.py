@@ -50,11 +50,15 @@ class Claimed(NamedTuple):
 
 def claim(tx: Tx, core: Core, wanted: Mapping[Lane, int]) -> Claimed:
     taken = outbox.take(tx, wanted, most_jobs=_MOST_JOBS)
-    with blamed_on(core, [job.id for jobs in taken.values() for job in jobs]):
+    jobs = [job for some in taken.values() for job in some]
+    suspect = any(job.strikes >= outbox.SUSPECT for job in jobs)
+    with blamed_on(core, [job.id for job in jobs]):
         ledger = Ledger(tx, core)
-        ledger.open(job.notification for jobs in taken.values() for job in jobs)
+        ledger.open(job.notification for job in jobs)
         walked = _work(ledger, taken, wanted)
-        leases, used = _lease(ledger, taken, wanted)
+        # What a walk has just made goes straight out, and is stored once, as claimed. Not so after a
+        # crash: one of those recipients may be the cause, and the whole expansion would take the blame.
+        leases, used = _lease(ledger, jobs if suspect else jobs + ledger.new_jobs, wanted)
         ledger.commit()
     tx.after_commit(core.relay.report, outbox.next_due(tx, wanted))
     return Claimed(leases, used | walked)
@@ -113,17 +117,13 @@ def _work(ledger: Ledger, taken: dict[Lane, list[Job]], wanted: Mapping[Lane, in
     return used
 
 
-def _lease(
-    ledger: Ledger, taken: dict[Lane, list[Job]], wanted: Mapping[Lane, int]
-) -> tuple[list[Lease], Counter[Lane]]:
+def _lease(ledger: Ledger, jobs: list[Job], wanted: Mapping[Lane, int]) -> tuple[list[Lease], Counter[Lane]]:
     tx = ledger.tx
-    # What a walk has just made goes straight out, and is stored once, as claimed.
     by_key = {lane.key: lane for lane in wanted}
-    sends = [job for jobs in taken.values() for job in jobs] + ledger.new_jobs
     used: Counter[Lane] = Counter()
     settlements = []
     cases: list[tuple[Job, Lane, Case]] = []
-    for job in sends:
+    for job in jobs:
         lane = by_key.get(job.lane)
         if job.kind is not Kind.SEND or lane is None or job.held or used[lane] >= wanted[lane]:
             continue
@@ -131,7 +131,7 @@ def _lease(
             settlements.append(_lapse(ledger, job))
             continue
         targets, room = targets_of(job), wanted[lane] - used[lane]
-        # Small sends take turns in the lane that they share. In a task's own, the first come are first served.
+        # Small sends take turns in the lane that they share. A task's own is served in order.
         ledger.add_sends(job, targets[room:], job.due_at if lane.task else tx.now)
         entry = ledger.entries[job.notification]
         cases.append(

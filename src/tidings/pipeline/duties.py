@@ -49,7 +49,7 @@ async def end_overdue_jobs(core: Core) -> None:
 
 
 async def credit_patient_jobs(core: Core, workers: list[Worker], waited: int) -> None:
-    """Mail without a `ttl` of its own spends none while it is paused, or waits for a working provider's rate."""
+    """Mail that was given no `ttl` spends none while paused, or waiting for a working provider's rate."""
     paced = {w.configured.name for w in workers if w.configured.rate and not w.health().down}
 
     def credit(tx: Tx) -> None:

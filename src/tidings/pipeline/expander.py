@@ -42,4 +42,4 @@ class Expander:
             await rescue.after_crash(self._core, crash)
             return
         for lane, amount in wanted.items():
-            scheduler.refund(lane, amount - claimed.used[lane], _TURN)
+            scheduler.refund(lane, amount, claimed.used[lane])

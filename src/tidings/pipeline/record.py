@@ -86,7 +86,8 @@ def record(tx: Tx, core: Core, reports: list[Report], token: int) -> set[int]:
     _retire_addresses(ledger, valid)
     settle(ledger, settlements)
     ledger.commit()
-    return {job.id for job, _ in valid}
+    # One that carries `token` already was recorded by a commit whose answer was lost.
+    return {job.id for job, _ in valid} | {job.id for job in jobs.values() if job.token == token}
 
 
 def settle(ledger: Ledger, settlements: list[Settlement]) -> None:

@@ -25,10 +25,12 @@ _SHELVED_FOR = 600 * clock.SECOND
 async def after_crash(core: Core, crash: Crashed) -> None:
     cause = crash.__cause__
     log.error("job crashed", extra={"jobs": crash.jobs[:10]}, exc_info=cause)
+    if len(crash.jobs) != 1:
+        # Reads nothing, since whatever is damaged would fail this too, for the innocent as well.
+        await core.database.write_bulk(outbox.suspect, crash.jobs)
+        return
     try:
-        await core.database.write_bulk(
-            _strike_for_error, core, crash.jobs, f"Internal error: {type(cause).__name__}"
-        )
+        await core.database.write_bulk(_strike, core, crash.jobs, f"Internal error: {type(cause).__name__}")
     except Unavailable:
         raise
     except Exception:
@@ -39,16 +41,23 @@ async def after_crash(core: Core, crash: Crashed) -> None:
 def take_back_leases(tx: Tx, core: Core) -> int:
     """At the start of the only server, whoever held a lease is dead."""
     jobs = outbox.load(tx, outbox.claimed(tx))
+    repeaters = []
     for job in jobs:
-        job.strikes += 1
-    _release(tx, core, jobs, "Internal error: the server died each time that it sent this")
+        # A shelved job was in nobody's hands, and looking into it would stop the server from starting.
+        if job.token != outbox.SHELVED:
+            job.strikes += 1
+            if job.strikes > SUSPECT:
+                repeaters.append(job)
+        job.token, job.due_at = None, tx.now - outbox.LEASE
+    outbox.save(tx, jobs)
+    _release(tx, core, repeaters, "Internal error: the server died each time that it sent this")
     return len(jobs)
 
 
-def _strike_for_error(tx: Tx, core: Core, ids: list[int], error: str) -> None:
+def _strike(tx: Tx, core: Core, ids: list[int], error: str) -> None:
     jobs = outbox.load(tx, ids)
     for job in jobs:
-        job.strikes = job.strikes + SUSPECT if len(ids) == 1 else max(job.strikes, SUSPECT)
+        job.strikes += SUSPECT
     _release(tx, core, jobs, error)
 
 

@@ -29,7 +29,7 @@ class Bus:
         self._due: set[Lane] = set()
 
     def feed(self, provider: str) -> Feed:
-        """The lanes of a provider that has left the settings find no worker, and wait for it until their ttl."""
+        """A provider that has left the settings has no worker: its lanes wait for one until their ttl."""
         return self._feeds[EXPANSION if provider == INBOX else provider]
 
     def offer(self, lane: Lane) -> None:

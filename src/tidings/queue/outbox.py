@@ -14,6 +14,8 @@ LEASE = 30 * clock.SECOND
 SUSPECT = 3
 # The deadline of a job that was cancelled.
 CANCELLED = 0
+# The token of a job that crashes and cannot even be set aside.
+SHELVED = -1
 
 
 class Kind(enum.IntEnum):
@@ -131,7 +133,8 @@ def lanes(tx: Tx) -> dict[Lane, int]:
         """WITH RECURSIVE hop(lane) AS (
             SELECT min(lane) FROM jobs WHERE held = 0
             UNION ALL
-            SELECT (SELECT min(lane) FROM jobs WHERE held = 0 AND lane > hop.lane) FROM hop WHERE lane IS NOT NULL
+            SELECT (SELECT min(lane) FROM jobs WHERE held = 0 AND lane > hop.lane)
+            FROM hop WHERE lane IS NOT NULL
         ) SELECT lane FROM hop WHERE lane IS NOT NULL""",
     )
     return next_due(tx, map(Lane.parse, keys))
@@ -163,7 +166,8 @@ def of_kinds(tx: Tx, notifications: list[int], kinds: list[Kind]) -> list[Job]:
 
 
 def having_jobs(tx: Tx, notifications: list[int]) -> set[int]:
-    sql = "SELECT n.value FROM EACH(:ids) n WHERE (SELECT 1 FROM jobs WHERE notification_id = n.value LIMIT 1) = 1"
+    sql = """SELECT n.value FROM EACH(:ids) n
+        WHERE (SELECT 1 FROM jobs WHERE notification_id = n.value LIMIT 1) = 1"""
     return set(tx.all(int, sql, ids=notifications)) if notifications else set()
 
 
@@ -181,7 +185,8 @@ def hold(tx: Tx, notifications: list[int], held: bool) -> dict[Lane, int]:
 
 def cancel_sends(tx: Tx, notifications: list[int], lanes: list[str] | None = None) -> None:
     """Leaves them to the reaper, which does not wait for the provider."""
-    sql = f"UPDATE jobs SET expires_at = {CANCELLED}, patient = 0 WHERE notification_id IN :ids AND kind = :kind"
+    sql = f"""UPDATE jobs SET expires_at = {CANCELLED}, patient = 0
+        WHERE notification_id IN :ids AND kind = :kind"""
     tx.run(
         sql if lanes is None else f"{sql} AND lane IN TEXTS(:lanes)",
         ids=notifications,
@@ -213,7 +218,11 @@ def extend_patient(tx: Tx, stalled: list[str], by: int) -> None:
     )
 
 
+def suspect(tx: Tx, ids: list[int]) -> None:
+    tx.run_batch(f"UPDATE jobs SET strikes = {SUSPECT} WHERE id IN :batch AND strikes < {SUSPECT}", ids)
+
+
 def shelve(tx: Tx, ids: list[int], duration: int) -> None:
     """Gets jobs out of their lane's way, and the reaper's, by a lease that no worker holds."""
     sql = "UPDATE jobs SET token = :token, due_at = :until WHERE id IN :ids"
-    tx.run(sql, token=new_token(), until=tx.now + duration, ids=ids)
+    tx.run(sql, token=SHELVED, until=tx.now + duration, ids=ids)

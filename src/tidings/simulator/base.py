@@ -110,6 +110,11 @@ class Simulator(ABC, Generic[T]):
     def hang(self, address: str, times: int | None = 1) -> None:
         self.script(address, Answer(hang=True), times)
 
+    @property
+    def hanging(self) -> int:
+        """How many requests wait for `release`."""
+        return len(self._hanging)
+
     def release(self) -> None:
         """Answers the requests that hang."""
         self._loop.call_soon_threadsafe(self._release)

@@ -1,1 +1,1 @@
-"""One worker for each provider: `worker` claims jobs, `flight` sends them, and `recorder` reports on them."""
+"""One worker for each provider: `worker` claims jobs, `flight` sends them, and `recorder` reports."""

@@ -171,7 +171,9 @@ class Flight:
         if origin and origin.waiting:
             # One for the slot that came free, and one more in case the window has grown.
             for _ in range(min(gate.free(now), len(origin.waiting), 2)):
-                self._ready.appendleft(origin.waiting.popleft())
+                waited = origin.waiting.popleft()
+                urgent = waited[0].lease.lane.priority is Priority.high
+                (self._urgent if urgent else self._ready).appendleft(waited)
         self._wake()
 
     def _learn(self, gate: Gate, recipient: Recipient, outcome: Outcome, now: float) -> None:

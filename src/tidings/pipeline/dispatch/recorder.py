@@ -8,13 +8,12 @@ from contextlib import suppress
 from tidings import clock
 from tidings.errors import Unavailable
 from tidings.pipeline import rescue
-from tidings.pipeline.claim import Crashed, Lease, blamed_on
+from tidings.pipeline.claim import Crashed, Lease
 from tidings.pipeline.core import Core
 from tidings.pipeline.ledger import Target
 from tidings.pipeline.record import Report, record
 from tidings.providers.contract import Outcome, Send
 from tidings.queue import outbox
-from tidings.storage.transaction import Tx
 
 log = logging.getLogger(__name__)
 
@@ -99,15 +98,17 @@ class Recorder:
         token, reports = outbox.new_token(), [report for _, report in batch]
         while True:
             try:
-                held = await self._core.database.write_bulk(_record, self._core, reports, token)
+                held = await self._core.database.write_bulk(record, self._core, reports, token)
                 break
             except Unavailable:
                 await asyncio.sleep(0.5)
-            except Crashed as crash:
+            except Exception as error:  # noqa: BLE001 - the commit too may fail. `rescue` logs it.
                 if len(batch) > 1:
                     for single in batch:
                         await self._write([single])
                     return
+                crash = Crashed([reports[0].job])
+                crash.__cause__ = error
                 with suppress(Unavailable):  # Then the lease lapses, and the job crashes again.
                     await rescue.after_crash(self._core, crash)
                 held = set()
@@ -119,7 +120,8 @@ class Recorder:
                 log.warning("lease lost", extra={"job": report.job, "provider": self._provider})
             if report.job not in held or not report.kept:
                 self.holdings.discard(holding)
-            self._measure(holding, report)
+            if report.job in held:
+                self._measure(holding, report)
 
     def _measure(self, holding: Holding, report: Report) -> None:
         metrics, plan = self._core.metrics, holding.lease.notification.plan
@@ -130,8 +132,3 @@ class Recorder:
             metrics.attempts[self._provider, "accepted"] += count
         for _, outcome, _ in report.failed:
             metrics.attempts[self._provider, outcome.verdict.name.lower()] += 1
-
-
-def _record(tx: Tx, core: Core, reports: list[Report], token: int) -> set[int]:
-    with blamed_on(core, [report.job for report in reports]):
-        return record(tx, core, reports, token)

@@ -33,6 +33,7 @@ _SMALL = 32
 
 class Health(NamedTuple):
     down: bool
+    throttled: bool
     window: int
     in_flight: int
     origins_down: int
@@ -67,6 +68,7 @@ class Worker:
         origins_down = sum(origin.gate.tripped for origin in flight.origins.values())
         return Health(
             flight.gate.tripped,
+            flight.gate.throttled(self._loop.time()),
             int(flight.gate.window),
             flight.gate.in_flight,
             origins_down,
@@ -82,16 +84,15 @@ class Worker:
         self._flight.abandon()
         await self.configured.provider.close()
         self._wake()
-        with suppress(
-            TimeoutError
-        ):  # Only if the database is away. The leases are taken back at the next start.
+        # It times out only if the database is away. The leases are then taken back at the next start.
+        with suppress(TimeoutError):
             await asyncio.wait_for(self._drained.wait(), 3)
 
     def _recall(self, app: int | None) -> None:
         for holding in self._recorder.holdings:
             if app in (None, holding.lease.lane.app):
                 holding.good_until = 0
-        self._ticked_at = 0
+        self._flight.hand_back_stale(self._loop.time())
         self._wake()
 
     def _wake(self) -> None:
@@ -115,7 +116,7 @@ class Worker:
         if self._stopping and not (self._recorder.holdings or self._claims):
             self._drained.set()
         elif self._timer is None and (self._recorder.holdings or self._blocked or self._feed.scheduler):
-            wait = min(self._pacer.wait(), _TICK) if self._pacer and self._pacer.wait() else _TICK
+            wait = min((self._pacer and self._pacer.wait(now)) or _TICK, _TICK)
             self._timer = self._loop.call_later(max(wait, 0.002), self._on_timer)
 
     def _on_timer(self) -> None:
@@ -164,7 +165,7 @@ class Worker:
             lane = scheduler.next(turn)
             amount = min(turn, max(self._origin_room(lane, now) - wanted[lane], 0)) if lane.origin else turn
             if amount < turn:
-                scheduler.refund(lane, turn - amount, turn)
+                scheduler.refund(lane, turn, amount)
                 self._core.bus.withdraw(lane)
                 self._blocked.add(lane)
             if amount:
@@ -198,13 +199,14 @@ class Worker:
             del self._claims[express]
             self._wake()
         for lane, amount in wanted.items():
-            self._feed.scheduler.refund(lane, amount - claimed.used[lane], JOB_SIZE)
+            self._feed.scheduler.refund(lane, amount, claimed.used[lane])
         if self._pacer:
             self._pacer.spend(sum(len(lease.cleared) for lease in claimed.leases) - wanted.total())
         now = self._loop.time()
         for lease in claimed.leases:
             holding = Holding(lease, self._prepare(lease), now)
-            if self._stopping:
+            # The lane was chosen before the claim, and a brake may have come on since.
+            if self._stopping or self._core.bus.controls.is_braked(lease.lane):
                 holding.good_until = 0
             self._recorder.holdings.add(holding)
             self._flight.admit(holding, small=claimed.used[lease.lane] <= _SMALL < wanted[lease.lane])
