@@ -181,6 +181,68 @@ async def test_a_url_that_cannot_fit_is_left_out_whole_and_flagged(rig):
     assert (payload["url"], payload["url_omitted"], payload["data"]) == (None, True, {"order": 7})
 
 
+async def test_the_key_may_be_given_inline(rig, credentials):
+    rig.configure(key_file=None, key=credentials.apns_key_file.read_text())
+    assert await rig.send() == ACCEPTED
+
+
+async def test_badge_sound_and_image(rig):
+    payload = (
+        await rig.arrival(body=None, badge=0, sound="ping.aiff", image="https://example.com/a.png")
+    ).payload
+    assert payload["aps"] == {
+        "alert": {"title": "We are live"},
+        "badge": 0,
+        "sound": "ping.aiff",
+        "mutable-content": 1,
+    }
+    assert payload["image"] == "https://example.com/a.png"
+
+
+async def test_an_image_that_cannot_fit_is_left_out_and_flagged(rig):
+    payload = (await rig.arrival(image="https://example.com/" + "x" * 5000)).payload
+    assert (payload["image"], payload["image_omitted"]) == (None, True)
+
+
+async def test_a_badge_alone_is_an_alert(rig):
+    push = await rig.arrival(title=None, body=None, badge=3)
+    assert (push.headers["apns-push-type"], push.payload["aps"]) == ("alert", {"badge": 3})
+
+
+async def test_a_silent_push_shows_nothing(rig):
+    push = await rig.arrival(silent=True, badge=1, sound="default", image="https://example.com/a.png")
+    assert (push.headers["apns-push-type"], push.payload["aps"]) == ("background", {"content-available": 1})
+    assert "image" not in push.payload
+
+
+async def test_a_collapse_key_is_hashed_only_if_it_must_be(rig):
+    keys = ["k" * 64, "k" * 65, "k" * 65, "k" * 66, "é\r\nx: y"]
+    ids = [(await rig.arrival(collapse_key=key)).headers["apns-collapse-id"] for key in keys]
+    assert (ids[0], ids[1], len(set(ids))) == (keys[0], ids[2], 4)
+
+
+async def test_overrides_merge_and_the_text_makes_room_for_them(rig):
+    overrides = {"aps": {"thread-id": "t" * 2000, "alert": {"title": None}}, "url": None, "delivery": "x"}
+    push = await rig.arrival(body="b" * 5000, overrides=overrides)
+    assert (len(push.body), push.payload["delivery"], "url" in push.payload) == (4096, "d_42_0", False)
+    assert (list(push.payload["aps"]["alert"]), push.payload["aps"]["thread-id"]) == (["body"], "t" * 2000)
+
+
+async def test_overrides_that_cannot_fit_are_rejected_unsent(rig):
+    outcome = await rig.send(overrides={"large": "x" * 5000})
+    assert (outcome.verdict, "overrides" in outcome.reason, rig.simulator.attempts) == (
+        Verdict.REJECTED,
+        True,
+        [],
+    )
+
+
+async def test_the_check_tells_good_credentials_from_bad(rig):
+    assert await rig.provider.check() == ACCEPTED
+    rig.configure(key_id="OTHER")
+    assert (await rig.provider.check()).verdict is Verdict.MISCONFIGURED
+
+
 texts = st.builds(lambda text, times: text * times, st.text(max_size=4), st.integers(0, 1500))
 
 

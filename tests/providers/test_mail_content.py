@@ -4,6 +4,7 @@ from email.header import decode_header, make_header
 import pytest
 
 from tidings.providers import mailbox
+from tidings.providers.contract import Attachment, Verdict
 from tidings.simulator import SmtpSimulator
 
 UNSUBSCRIBE = "https://tidings.example/u/" + "t" * 200 + "?a=1&b=2"
@@ -120,3 +121,54 @@ def test_a_mailbox_is_a_name_and_an_address(text, name):
 def test_a_bad_mailbox_names_its_field(text):
     with pytest.raises(ValueError, match="`reply_to`"):
         mailbox.parse("reply_to", text)
+
+
+async def test_a_mail_names_its_delivery_wherever_a_report_may_look(rig):
+    rig.configure(return_path="bounces@bücher.example")
+    mail = await rig.arrival()
+    assert (mail.sender, mail.message["From"]) == (
+        "bounces+d_42_0@xn--bcher-kva.example",
+        "Shop <news@example.com>",
+    )
+    assert mail.message["X-Tidings-Delivery"] == mail.message["X-PM-Metadata-tidings-delivery"] == "d_42_0"
+
+
+@pytest.mark.parametrize("html", [None, "<p>Hi</p>"])
+async def test_attachments_arrive_whole_under_their_names(rig, html):
+    files = (
+        Attachment("receipt 7.pdf", "application/pdf", bytes(range(256)) * 40),
+        Attachment('Grüße "1";.png', "image/png", b"\n.\n--=_attached--"),
+        Attachment("請求書" * 80 + ".bin", "application/octet-stream", b""),
+    )
+    mail = await rig.arrival(html=html, attachments=files)
+    parts = mail.message.iter_attachments()
+    assert tuple(Attachment(p.get_filename(), p.get_content_type(), p.get_content()) for p in parts) == files
+    assert (mail.text, mail.html) == ("Come and see.\n", html and html + "\n")
+
+
+@pytest.mark.parametrize(
+    ("declared", "sent"),
+    [
+        ("text/calendar; method=REQUEST", "text/calendar"),
+        ("text/plain\r\nBcc: other@example.org", "application/octet-stream"),
+        ("multipart/mixed", "application/octet-stream"),
+    ],
+)
+async def test_an_attachment_cannot_add_a_header_or_a_folder(rig, declared, sent):
+    mail = await rig.arrival(attachments=(Attachment("../a\r\nBcc: b", declared, b"x"),))
+    [part] = mail.message.iter_attachments()
+    assert (part.get_filename(), part.get_content_type(), part["Bcc"]) == (".._a__Bcc: b", sent, None)
+
+
+async def test_overrides_are_extra_headers(rig):
+    overrides = {"X-Campaign": "Grüße", "X-Priority": 1, "X-Long": "x" * 2000, "X-None": None}
+    mail = await rig.arrival(overrides=overrides)
+    assert [mail.message[name] for name in overrides] == ["Grüße", "1", "x" * 2000, None]
+
+
+async def test_overrides_cannot_replace_a_header_or_break_a_line(rig):
+    ours = (await rig.arrival(rig.recipient(unsubscribe_url=UNSUBSCRIBE), reply_to="a@example.com")).message
+    bad = [{name.upper(): "x"} for name in (*ours, "Bcc")]
+    for overrides in (*bad, {"X-A": "a\r\nBcc: b"}, {"X-A: a\r\nX-B": "b"}, {"X-A": {"b": 1}}):
+        outcome = await rig.send(overrides=overrides)
+        assert (outcome.verdict, "`overrides`" in outcome.reason) == (Verdict.REJECTED, True)

@@ -99,3 +99,12 @@ async def test_a_reason_holds_no_address_even_if_the_server_quotes_it(any_rig):
     outcome = await any_rig.answered(Answer(any_rig.simulator.FAIL.status, f"No luck with <{address}>"))
     assert 0 < len(outcome.reason) < 200
     assert address not in outcome.reason
+
+
+async def test_a_check_reaches_nobody_and_notices_an_outage(any_rig):
+    outcome = await any_rig.provider.check()
+    assert outcome is None or outcome.verdict is Verdict.ACCEPTED
+    assert (any_rig.simulator.received, any_rig.simulator.violations) == ([], [])
+    if outcome is not None:
+        await any_rig.simulator.stop()
+        assert (await any_rig.provider.check()).verdict is Verdict.UNREACHABLE

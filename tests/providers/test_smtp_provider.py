@@ -1,6 +1,7 @@
 import pytest
 from provider_rig import Case
 
+from tidings.net.guard import Guard
 from tidings.providers import smtp
 from tidings.providers.contract import ACCEPTED, Verdict
 from tidings.simulator import Answer, SmtpSimulator
@@ -108,4 +109,34 @@ async def test_an_address_cannot_carry_a_command(rig):
     smuggled = "a@example.org>\r\nRCPT TO:<b@example.org"
     assert (await rig.send(rig.recipient(address=smuggled))).verdict is Verdict.REJECTED
     assert (await rig.send(sender=smuggled)).verdict is Verdict.REJECTED
+    assert rig.simulator.connections == 0
+
+
+async def test_the_check_tries_the_password_and_the_sender(rig):
+    assert await rig.provider.check() == ACCEPTED
+    assert (rig.simulator.attempts, rig.simulator.violations) == ([], [])
+    rig.simulator.script("news@example.com", Answer(553, "5.7.1 Not your address", at="MAIL"))
+    assert "553 5.7.1 at MAIL" in (await rig.provider.check()).reason
+    rig.configure(password="hunter2")
+    assert "`password`" in (await rig.provider.check()).reason
+
+
+async def test_a_refused_return_path_is_our_setting_whoever_the_author_is(rig):
+    rig.configure(return_path="bounces@example.com")
+    rig.simulator.script("bounces+d_42_0@example.com", Answer(553, "5.7.1 Not your address", at="MAIL"))
+    assert (await rig.send(sender="other@example.com")).verdict is Verdict.MISCONFIGURED
+
+
+@pytest.mark.parametrize("tls", ["starttls", "tls"])
+async def test_a_guarded_host_is_reached_where_it_is_allowed(make_rig, tls):
+    rig = await make_rig("smtp", tls=tls)
+    rig.configure(host="localhost", install={"endpoint_guard": Guard(["127.0.0.1/32"])})
+    assert await rig.send() == ACCEPTED
+
+
+async def test_a_guarded_host_is_checked_again_as_the_socket_opens(rig):
+    # The resolver reads this as the simulator's address, though it is not written as one.
+    rig.configure(host="127.1", install={"endpoint_guard": Guard([])})
+    outcome = await rig.send()
+    assert (outcome.verdict, "[network] allow" in outcome.reason) == (Verdict.MISCONFIGURED, True)
     assert rig.simulator.connections == 0

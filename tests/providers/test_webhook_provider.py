@@ -1,9 +1,11 @@
+import asyncio
+
 import pytest
 import standardwebhooks
 from provider_rig import SECRET, Case
 
 from tidings import inputs
-from tidings.providers.contract import Verdict
+from tidings.providers.contract import ACCEPTED, Verdict
 from tidings.providers.webhook import Section, Webhook, sign
 from tidings.simulator import Answer, WebhookSimulator
 
@@ -100,3 +102,23 @@ async def test_credentials_in_one_url_are_not_sent_with_the_next(rig):
 )
 async def test_an_origin_is_the_scheme_host_and_port(rig, url, origin):
     assert rig.provider.origin(inputs.web_url("url", url)) == origin
+
+
+async def test_during_a_rotation_either_secret_verifies(rig):
+    newer = "whsec_" + "bmV3" * 8
+    call = await rig.arrival(rig.recipient(secret=f"{newer} {SECRET}"))
+    for secret in (newer, SECRET):
+        assert standardwebhooks.Webhook(secret).verify(call.body, call.headers) == call.payload
+
+
+async def test_overrides_merge_into_the_body(rig):
+    payload = (await rig.arrival(overrides={"type": "launch", "data": {"body": None, "url": None}})).payload
+    assert payload["type"] == "launch"
+    assert payload["data"] == {"id": "42", "user": "user0", "title": "We are live", "data": {}}
+
+
+async def test_a_raw_body_is_signed_as_it_stands(rig):
+    outcome = asyncio.get_running_loop().create_future()
+    rig.provider.send_raw(rig.recipient().address, SECRET, "events_1", b"[1, 2]", outcome.set_result)
+    assert await outcome == ACCEPTED
+    assert [(call.id, call.body) for call in rig.simulator.received] == [("events_1", b"[1, 2]")]

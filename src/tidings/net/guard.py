@@ -48,9 +48,13 @@ class Guard:
         `url` comes from `inputs.web_url`, which has rewritten spellings such as `0x7f.1`.
         """
         try:
-            host = (urlsplit(url).hostname or "").rstrip(".")
+            host = urlsplit(url).hostname or ""
         except ValueError:
             raise Invalid(f"`{field}` must be a whole http or https URL.") from None
+        self.check_host(field, host)
+
+    def check_host(self, field: str, host: str) -> None:
+        host = host.lower().rstrip(".")
         if host == "localhost" or host.endswith(".localhost"):
             permitted = self.permits("127.0.0.1") or self.permits("::1")
         else:

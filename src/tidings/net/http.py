@@ -125,7 +125,8 @@ class HttpClient:
         self._guard = guard
         self._timeout = timeout
         self._loop = asyncio.get_running_loop()
-        self._roots = Bundle(extra_roots)
+        self._extra_roots = extra_roots
+        self._roots: Bundle | None = None  # Not until the first request: many clients make none.
         self._transfers: dict[pycurl.Curl, _Transfer] = {}
         self._multiplexed = multiplexed
         self._pools = Pools(1 if multiplexed else -(-concurrency // _REQUESTS_PER_POOL))
@@ -176,7 +177,8 @@ class HttpClient:
         self._driver.close()
         while self._transfers:
             self._transfers.popitem()[0].close()
-        self._roots.close()
+        if self._roots is not None:
+            self._roots.close()
 
     def _new_handle(self, pool: Pool) -> pycurl.Curl:
         transfer = _Transfer(self._guard, pool)
@@ -195,6 +197,7 @@ class HttpClient:
         curl.setopt(pycurl.UPLOAD_BUFFERSIZE, 16 * 1024)  # The least. Each request in flight has one.
         # Waiting requests share one queue, so with many servers a dead one would hold up the rest.
         curl.setopt(pycurl.PIPEWAIT, self._multiplexed)
+        self._roots = self._roots or Bundle(self._extra_roots)
         curl.setopt(pycurl.CAINFO, self._roots.path)
         # With a folder of roots as well, libcurl parses the file again for each connection.
         curl.unsetopt(pycurl.CAPATH)

@@ -1,9 +1,10 @@
 """Apple's push service, over HTTP/2 with token authentication."""
 
 import asyncio
+import re
 import time
 from functools import cache, partial
-from hashlib import blake2s
+from hashlib import blake2s, sha256
 from typing import Annotated, ClassVar
 
 import msgspec
@@ -20,7 +21,7 @@ _PRODUCTION = "https://api.push.apple.com"
 _SANDBOX = "https://api.sandbox.push.apple.com"
 _LATEST_EXPIRATION = 2**31 - 1
 
-_CHECK_KEY = "check `key_file`, `key_id` and `team_id`"
+_CHECK_KEY = "check the key, `key_id` and `team_id`"
 # Any other 4xx is about the message, and any 5xx is tried again.
 _REASONS = {
     "Unregistered": (Verdict.GONE, "the app was removed from the device"),
@@ -51,6 +52,9 @@ _REASONS = {
     "TooManyProviderTokenUpdates": (Verdict.THROTTLED, "the provider token changed too often"),
 }
 _NOT_A_TOKEN = Outcome(Verdict.REJECTED, "The device token is not hexadecimal")
+_TOO_LARGE = Outcome(Verdict.REJECTED, "`overrides` or `sound` takes the push past APNs's 4096 bytes")
+_NOBODY = Recipient(delivery="check", user=None, address="00")
+_PLAIN_COLLAPSE_ID = re.compile(r"[\x21-\x7e]{1,64}")
 
 Identifier = Annotated[str, Meta(pattern=r"^[\x21-\x7e]+\Z")]
 
@@ -58,11 +62,17 @@ Identifier = Annotated[str, Meta(pattern=r"^[\x21-\x7e]+\Z")]
 class Section(ProviderSettings, kw_only=True):
     SECRETS: ClassVar[tuple[str, ...]] = ("key",)
 
-    key_file: str
+    key: str | None = None
+    key_file: str | None = None
     key_id: Identifier
     team_id: Identifier
     topic: Identifier
     sandbox: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.key is None) == (self.key_file is None):
+            raise ValueError("`key` or `key_file` is required, and not both")
 
 
 class _Refusal(msgspec.Struct):
@@ -84,9 +94,11 @@ class Apns(Provider):
     default_concurrency = 1500
 
     def __init__(self, section: Section, environment: Environment) -> None:
-        self._token = ProviderToken(
-            read_key("key_file", environment.read_file(section.key_file)), section.key_id, section.team_id
-        )
+        if section.key_file is None:
+            key = read_key("key", section.key or "")
+        else:
+            key = read_key("key_file", environment.read_file(section.key_file))
+        self._token = ProviderToken(key, section.key_id, section.team_id)
         self._topic = section.topic
         self._base_url = f"{section.endpoint or (_SANDBOX if section.sandbox else _PRODUCTION)}/3/device/"
         self._reconnects = 0
@@ -109,6 +121,8 @@ class Apns(Provider):
             "content-type:",
             "accept:",
         ]
+        if message.collapse_key:
+            shared_headers.append(f"apns-collapse-id: {_collapse_id(message.collapse_key)}")
         opening = cache(partial(apns_payload.opening, message))
 
         def send(recipient: Recipient, done: Done) -> None:
@@ -117,10 +131,20 @@ class Apns(Provider):
                 return
             delivery = recipient.delivery.encode()
             body = b'%b%b"}' % (opening(len(delivery)), delivery)
+            if len(body) > apns_payload.MAX_BYTES:
+                asyncio.get_running_loop().call_soon(done, _TOO_LARGE)
+                return
             headers = [*shared_headers, _id_header(delivery)]
             self._post(_Push(self._base_url + recipient.address, headers, body, done))
 
         return send
+
+    async def check(self) -> Outcome:
+        answered: asyncio.Queue[Outcome] = asyncio.Queue()
+        self.prepare(Message(id=0, created_at=0, expires_at=0, silent=True))(_NOBODY, answered.put_nowait)
+        outcome = await answered.get()
+        # APNs looks at the device token only once it has accepted ours.
+        return ACCEPTED if outcome.reason.startswith("APNs 400 BadDeviceToken") else outcome
 
     async def close(self) -> None:
         self._client.close()
@@ -132,7 +156,7 @@ class Apns(Provider):
 
     def _report(self, push: _Push, authorization: str, reconnects: int, result: Result) -> None:
         if isinstance(result, Failure):
-            push.done(http_outcomes.of_failure(result))
+            push.done(http_outcomes.of_endpoint_failure(result))
         elif result.status == 200:
             push.done(ACCEPTED)
         else:
@@ -155,6 +179,10 @@ class Apns(Provider):
         if reason == "TooManyProviderTokenUpdates":
             self._token.hold(time.time())
         return False
+
+
+def _collapse_id(key: str) -> str:
+    return key if _PLAIN_COLLAPSE_ID.fullmatch(key) else sha256(key.encode()).hexdigest()
 
 
 def _id_header(delivery: bytes) -> str:

@@ -5,6 +5,7 @@ Bodies are quoted-printable, whose lines stand alone, so a recipient's own lines
 
 import re
 from binascii import b2a_base64, b2a_qp
+from collections.abc import Mapping
 from email.utils import formatdate
 from functools import lru_cache
 from html import escape
@@ -12,7 +13,7 @@ from urllib.parse import quote
 
 import ada_url
 
-from tidings.providers import html_text, mailbox
+from tidings.providers import html_text, mail_marks, mailbox, mime_attachments
 from tidings.providers.contract import Message, Recipient
 
 # `=_` cannot occur in quoted-printable text, so no content can end a part.
@@ -20,7 +21,19 @@ _BOUNDARY = b"=_tidings"
 _TEXT = b"Content-Type: text/plain; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n"
 _HTML = b"Content-Type: text/html; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n"
 _ALTERNATIVES = b'Content-Type: multipart/alternative; boundary="%b"\r\n\r\n--%b\r\n' % (_BOUNDARY, _BOUNDARY)
+_OUTER_BOUNDARY = b"=_attached"
+_NEXT_FILE = b"\r\n--%b\r\n" % _OUTER_BOUNDARY
+_MIXED = b'Content-Type: multipart/mixed; boundary="%b"\r\n%b' % (_OUTER_BOUNDARY, _NEXT_FILE)
+_MARKS = f"{mail_marks.HEADER}: %b\r\n{mail_marks.POSTMARK_HEADER}: %b\r\n".encode()
 
+_HEADER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,75}")
+# Those that we write, and those from which a relay may take a sender or more recipients.
+_RESERVED_HEADER = re.compile(
+    r"date|message-id|from|to|cc|bcc|sender|reply-to|return-path|subject|mime-version|content-(?!language).*|"
+    rf"resent-.*|list-unsubscribe(?:-post)?|{mail_marks.HEADER}|{mail_marks.POSTMARK_HEADER}",
+    re.IGNORECASE,
+)
+_LONGEST_LINE = 998
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _UNSAFE_IN_ADDRESS = re.compile(r"[\x00-\x20\x7f<>]")
 _UNSAFE_IN_URL = re.compile(r'[^\x21-\x7e]|[<>"]')
@@ -44,7 +57,7 @@ class Letter:
         if message.reply_to:
             name, address = mailbox.parse("reply_to", message.reply_to)
             headers.append(b"Reply-To: " + _mailbox(name, wire_address(address)))
-        self._headers = b"\r\n".join([*headers, b"MIME-Version: 1.0", b""])
+        self._headers = b"\r\n".join([*headers, *extra_headers(message.overrides), b"MIME-Version: 1.0", b""])
         self.needs_utf8 = not self._headers.isascii()
 
         if message.url and message.url not in text:
@@ -58,12 +71,15 @@ class Letter:
             self._html = _HTML + _lines(message.html[:end]), _lines(after) if after else b""
         postal = "".join(f"{escape(line)}<br>" for line in footer.splitlines())
         self._html_footer = _lines(f'<p style="margin-top:2em;font-size:12px;color:#666">{postal}')
+        self._files = b"".join(_NEXT_FILE + mime_attachments.part(each) for each in message.attachments)
 
     def addressed(self, recipient: Recipient, address: bytes, now: float) -> bytes:
         """The whole mail, with CRLF after every line."""
+        delivery = recipient.delivery.encode()
         parts = [
             b"Date: %b\r\nMessage-ID: <%b@%b>\r\nTo: %b\r\n"
-            % (_date(int(now)), recipient.delivery.encode(), self._domain, _mailbox(recipient.name, address)),
+            % (_date(int(now)), delivery, self._domain, _mailbox(recipient.name, address)),
+            _MARKS % (delivery, delivery),
             self._headers,
         ]
         url = recipient.unsubscribe_url
@@ -71,6 +87,8 @@ class Letter:
             url = _UNSAFE_IN_URL.sub(lambda match: quote(match[0]), url)
             parts.append(b"List-Unsubscribe: <%b>\r\n" % url.encode())
             parts.append(b"List-Unsubscribe-Post: List-Unsubscribe=One-Click\r\n")
+        if self._files:
+            parts.append(_MIXED)
         if self._html:
             parts.append(_ALTERNATIVES)
         parts.append(self._text)
@@ -81,7 +99,28 @@ class Letter:
             if url:
                 parts += self._html_footer, _lines(f'<a href="{escape(url)}">Unsubscribe</a></p>')
             parts += self._html[1], b"\r\n--%b--\r\n" % _BOUNDARY
+        if self._files:
+            parts += self._files, b"\r\n--%b--\r\n" % _OUTER_BOUNDARY
         return b"".join(parts)
+
+
+def extra_headers(overrides: Mapping[str, object]) -> list[bytes]:
+    """A send's `overrides`, as header lines. Raises a ValueError for one that cannot be sent."""
+    lines: dict[str, bytes] = {}
+    for name, value in overrides.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise ValueError("`overrides` for email must be headers, with names such as X-Campaign")
+        if _RESERVED_HEADER.fullmatch(name):
+            raise ValueError(f"`overrides` cannot set the {name} header")
+        if value is None:
+            continue
+        if type(value) not in (str, int) or _CONTROLS.search(text := str(value)):
+            raise ValueError(f"`overrides` must give the {name} header one line of text")
+        line = f"{name}: {text}".encode()
+        if not line.isascii() or len(line) > _LONGEST_LINE:
+            line = b"%b: %b" % (name.encode(), _encoded_words(text))
+        lines[name.lower()] = line
+    return list(lines.values())
 
 
 def wire_address(address: str) -> bytes:

@@ -61,7 +61,7 @@ def build(settings: Settings, signer: Signer | None = None) -> list[Configured]:
 
 
 def configure(name: str, keys: dict[str, Any], settings: Settings, signer: Signer, *, app: str) -> Configured:
-    """Builds a section that came through the API. It reads no file, and reaches only what the guard permits."""
+    """Builds a section that came through the API. It reads no file, and is held to the guard."""
     if name in _BUILT_IN:
         raise Invalid(f"The name `{name}` is a built-in provider's. Choose another.")
     if keys.get("app", app) != app:

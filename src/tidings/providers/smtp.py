@@ -9,10 +9,11 @@ from typing import Annotated, ClassVar, Literal, cast
 
 import aiosmtplib
 from aiosmtplib import SMTP, SMTPResponse
-from msgspec import Meta, field
+from msgspec import Meta, Struct, field
 
-from tidings.net import trust
-from tidings.providers import mailbox, mime, smtp_replies
+from tidings import inputs
+from tidings.net import sockets, trust
+from tidings.providers import mail_marks, mailbox, mime, smtp_replies
 from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Provider, Recipient, Send, Verdict
 from tidings.providers.environment import Environment
 from tidings.settings import ProviderSettings
@@ -24,6 +25,7 @@ _MAX_IDLE_SECONDS = 60
 
 _NO_UTF8 = Outcome(Verdict.REJECTED, "An address is not ASCII, and the SMTP server lacks SMTPUTF8")
 _DROPPED = Outcome(Verdict.RETRY, "The SMTP connection closed before an answer")
+_NOT_PUBLIC = "`host` is not public, and `[network] allow` does not list it"
 
 
 class Section(ProviderSettings, kw_only=True):
@@ -35,17 +37,27 @@ class Section(ProviderSettings, kw_only=True):
     username: str | None = None
     password: str | None = None
     sender: str = field(name="from")
+    return_path: str | None = None
     footer: str = ""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         mailbox.parse("from", self.sender)
+        if self.return_path is not None:
+            self.return_path = inputs.email("return_path", self.return_path)
         if self.endpoint is not None:
             raise ValueError("`endpoint` has no use here: set `host` and `port`")
         if self.username is None and self.password is not None:
             raise ValueError("`username` is needed with a password")
         if self.password is None and self.username is not None:
             raise ValueError("`password` is needed with a username")
+
+
+class _Mail(Struct, gc=False):
+    sender: bytes  # Of the envelope.
+    recipient: bytes
+    content: bytes
+    letter: mime.Letter
 
 
 class _NoConnection(Exception):
@@ -65,7 +77,11 @@ class Smtp(Provider):
     default_concurrency = 20
 
     def __init__(self, section: Section, environment: Environment) -> None:
+        self._guard = environment.endpoint_guard
+        if self._guard is not None:
+            self._guard.check_host("host", section.host)
         self._section = section
+        self._return_path = mime.wire_address(section.return_path) if section.return_path else None
         self._timeout = environment.timeout
         self._extra_roots = environment.extra_roots
         self._own_sender = mime.wire_address(mailbox.parse("from", section.sender)[1])
@@ -94,16 +110,41 @@ class Smtp(Provider):
 
         return send
 
+    async def check(self) -> Outcome:
+        try:
+            connection = await self._connect()
+        except _NoConnection as failure:
+            return failure.outcome
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await self._try_sender(connection)
+        except (aiosmtplib.SMTPException, OSError) as error:
+            return _explain(error).outcome
+        finally:
+            _quit(connection)
+
     async def close(self) -> None:
         attempts, self._attempts = self._attempts, set()
         for attempt in attempts:
             attempt.cancel()
         await asyncio.gather(*attempts, return_exceptions=True)
         while self._idle:
-            connection, _ = self._idle.pop()
-            if connection.is_connected and connection.protocol is not None:
-                connection.protocol.write(b"QUIT\r\n")
-            connection.close()
+            _quit(self._idle.pop()[0])
+
+    async def _try_sender(self, connection: SMTP) -> Outcome:
+        sender = self._envelope_sender(self._own_sender, "check")
+        reply = await _exchange(
+            connection, b"MAIL FROM:<%b>%b\r\n" % (sender, b"" if sender.isascii() else b" SMTPUTF8")
+        )
+        if reply is None:
+            return _DROPPED
+        if reply.code != 250:
+            return smtp_replies.classify("MAIL", reply.code, reply.message, own_sender=True)
+        await connection.rset()
+        return ACCEPTED
+
+    def _envelope_sender(self, author: bytes, delivery: str) -> bytes:
+        return mail_marks.return_path(self._return_path, delivery) if self._return_path else author
 
     def _report(self, attempt: asyncio.Task[Outcome], done: Done) -> None:
         if attempt not in self._attempts or attempt.cancelled():
@@ -121,23 +162,24 @@ class Smtp(Provider):
         except ValueError as error:
             return Outcome(Verdict.REJECTED, str(error))
         async with self._slots:
-            mail = letter.addressed(recipient, address, time.time())
+            sender = self._envelope_sender(letter.sender, recipient.delivery)
+            mail = _Mail(sender, address, letter.addressed(recipient, address, time.time()), letter)
             while self._idle and self._loop.time() - self._idle[0][1] > _MAX_IDLE_SECONDS:
                 _abort(self._idle.pop(0)[0])
             if self._idle:
                 # Servers drop idle connections and cap the mails on each. Neither is this mail's failure.
                 with suppress(_Stale):
-                    return await self._use(self._idle.pop()[0], letter, address, mail)
+                    return await self._use(self._idle.pop()[0], mail)
             try:
-                return await self._use(await self._connect(), letter, address, mail)
+                return await self._use(await self._connect(), mail)
             except (_NoConnection, _Stale) as failure:
                 return failure.outcome
 
-    async def _use(self, connection: SMTP, letter: mime.Letter, address: bytes, mail: bytes) -> Outcome:
+    async def _use(self, connection: SMTP, mail: _Mail) -> Outcome:
         """Sends one mail, then returns the connection to the pool or closes it."""
         try:
             async with asyncio.timeout(self._timeout):
-                outcome = await self._transact(connection, letter, address, mail)
+                outcome = await self._transact(connection, mail)
         except TimeoutError:
             _abort(connection)
             return Outcome(Verdict.RETRY, f"No answer from the SMTP server within {self._timeout:g} s")
@@ -151,17 +193,17 @@ class Smtp(Provider):
             self._idle.append((connection, self._loop.time()))
         return outcome
 
-    async def _transact(self, connection: SMTP, letter: mime.Letter, address: bytes, mail: bytes) -> Outcome:
+    async def _transact(self, connection: SMTP, mail: _Mail) -> Outcome:
         if not connection.is_connected:
             raise _Stale(_DROPPED)
-        options = b" SIZE=%d" % len(mail) if connection.supports_extension("size") else b""
-        if letter.needs_utf8 or not address.isascii():
+        options = b" SIZE=%d" % len(mail.content) if connection.supports_extension("size") else b""
+        if mail.letter.needs_utf8 or not (mail.sender + mail.recipient).isascii():
             if not connection.supports_extension("smtputf8"):
                 return _NO_UTF8
             options += b" SMTPUTF8 BODY=8BITMIME"
         steps: tuple[tuple[smtp_replies.Command, bytes, tuple[int, ...]], ...] = (
-            ("MAIL", b"MAIL FROM:<%b>%b\r\n" % (letter.sender, options), (250,)),
-            ("RCPT", b"RCPT TO:<%b>\r\n" % address, (250, 251)),
+            ("MAIL", b"MAIL FROM:<%b>%b\r\n" % (mail.sender, options), (250,)),
+            ("RCPT", b"RCPT TO:<%b>\r\n" % mail.recipient, (250, 251)),
             ("DATA", b"DATA\r\n", (354,)),
         )
         for command, line, good in steps:
@@ -169,17 +211,17 @@ class Smtp(Provider):
             if reply is None:
                 raise _Stale(_DROPPED)
             if reply.code not in good:
-                outcome = self._classify(command, reply, letter)
+                outcome = self._classify(command, reply, mail.letter)
                 if command == "MAIL" and 400 <= reply.code < 500:
                     raise _Stale(outcome)
                 return outcome
-        reply = await _exchange(connection, mail.replace(b"\n.", b"\n..") + b".\r\n")
+        reply = await _exchange(connection, mail.content.replace(b"\n.", b"\n..") + b".\r\n")
         if reply is None:
             return _DROPPED
-        return ACCEPTED if reply.code == 250 else self._classify("DATA", reply, letter)
+        return ACCEPTED if reply.code == 250 else self._classify("DATA", reply, mail.letter)
 
     def _classify(self, command: smtp_replies.Command, reply: SMTPResponse, letter: mime.Letter) -> Outcome:
-        own_sender = letter.sender == self._own_sender
+        own_sender = letter.sender == self._own_sender or (command == "MAIL" and bool(self._return_path))
         return smtp_replies.classify(command, reply.code, reply.message, own_sender=own_sender)
 
     async def _reset(self, connection: SMTP) -> bool:
@@ -201,7 +243,6 @@ class Smtp(Provider):
         section = self._section
         connection = SMTP(
             hostname=section.host,
-            port=section.port or _PORTS[section.tls],
             local_hostname=self._local_hostname,
             use_tls=section.tls == "tls",
             start_tls=False,
@@ -211,7 +252,7 @@ class Smtp(Provider):
         try:
             async with asyncio.timeout(self._timeout):
                 await self._open(connection)
-        except (aiosmtplib.SMTPException, OSError) as error:
+        except (aiosmtplib.SMTPException, OSError, sockets.NotPublic) as error:
             _abort(connection)
             raise _explain(error) from None
         except BaseException:
@@ -221,7 +262,11 @@ class Smtp(Provider):
         return connection
 
     async def _open(self, connection: SMTP) -> None:
-        await connection.connect()
+        host, port = self._section.host, self._section.port or _PORTS[self._section.tls]
+        if self._guard is None:
+            await connection.connect(port=port)
+        else:
+            await connection.connect(sock=await sockets.connect(host, port, self._guard))
         await _greet(connection)
         if self._section.tls == "starttls":
             if not connection.supports_extension("starttls"):
@@ -260,6 +305,12 @@ async def _exchange(connection: SMTP, data: bytes) -> SMTPResponse | None:
     return reply
 
 
+def _quit(connection: SMTP) -> None:
+    if connection.is_connected and connection.protocol is not None:
+        connection.protocol.write(b"QUIT\r\n")
+    connection.close()
+
+
 def _abort(connection: SMTP) -> None:
     # A plain close would wait for a hung server to read what is buffered.
     if connection.transport is not None:
@@ -269,6 +320,8 @@ def _abort(connection: SMTP) -> None:
 
 def _explain(error: Exception) -> _NoConnection:
     """Leaves out the server's words, which may echo credentials."""
+    if isinstance(error, sockets.NotPublic):
+        return _NoConnection(Verdict.MISCONFIGURED, _NOT_PUBLIC)
     if isinstance(error, aiosmtplib.SMTPResponseException):
         if error.code < 500:
             return _NoConnection(Verdict.UNREACHABLE, f"SMTP {error.code}: the server is not taking mail now")

@@ -24,7 +24,7 @@ def utf16_units(text: str) -> int:
 
 
 def cut(text: str, limit: int, measure: Measure, ellipsis: str = ELLIPSIS) -> str:
-    """The longest start of `text` within `limit`, marked if it is not all. Empty if not even the mark fits."""
+    """The longest start of `text` within `limit`, marked if it is not all. Empty if no mark fits."""
     if len(text) <= limit and measure(text) <= limit:
         return text
     if measure(ellipsis) > limit:

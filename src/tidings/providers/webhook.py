@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import ClassVar
 
-from msgspec.json import encode
+from msgspec.json import decode, encode
 
 from tidings.net.http import Failure, HttpClient, Result
-from tidings.providers import http_outcomes
+from tidings.providers import http_outcomes, overrides
 from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Provider, Recipient, Send, Verdict
 from tidings.providers.environment import Environment
 from tidings.settings import ProviderSettings
@@ -39,28 +39,28 @@ class Webhook(Provider):
         )
 
     def prepare(self, message: Message) -> Send:
-        created = encode(datetime.fromtimestamp(message.created_at, UTC))
-        before_user = b'{"type":"notification","timestamp":%b,"data":{"id":"%d","user":' % (
-            created,
-            message.id,
-        )
+        created = datetime.fromtimestamp(message.created_at, UTC)
+        head = {"type": "notification", "timestamp": created}
         content = {"title": message.title, "body": message.body, "url": message.url, "data": message.data}
+        before_user = b'%b,"data":{"id":"%d","user":' % (encode(head)[:-1], message.id)
         after_user = b",%b}" % encode(content)[1:]
-        post = self._client.post
 
         def send(recipient: Recipient, done: Done) -> None:
             body = before_user + encode(recipient.user) + after_user
-            now = int(time.time())
-            headers = [
-                "Content-Type: application/json",
-                f"webhook-id: {recipient.delivery}",
-                f"webhook-timestamp: {now}",
-            ]
-            if recipient.secret:
-                headers.append(f"webhook-signature: {sign(recipient.secret, recipient.delivery, now, body)}")
-            post(recipient.address, headers, body, partial(_report, done))
+            if message.overrides:
+                body = encode(overrides.merge(decode(body), message.overrides))
+            self.send_raw(recipient.address, recipient.secret, recipient.delivery, body, done)
 
         return send
+
+    def send_raw(self, url: str, secret: str | None, webhook_id: str, body: bytes, done: Done) -> None:
+        """Posts JSON as one attempt. During a rotation `secret` holds several, with spaces between."""
+        now = int(time.time())
+        headers = ["Content-Type: application/json", f"webhook-id: {webhook_id}", f"webhook-timestamp: {now}"]
+        if secret:
+            signatures = " ".join([sign(each, webhook_id, now, body) for each in secret.split()])
+            headers.append(f"webhook-signature: {signatures}")
+        self._client.post(url, headers, body, partial(_report, done))
 
     def origin(self, address: str) -> str:
         # A normalised URL always has a path, and escapes any `/` or `@` in its credentials.

@@ -99,7 +99,7 @@ class ApnsSimulator(Simulator[Push]):
         if len(push.body) > _MAX_PAYLOAD_BYTES:
             return Answer(413, "PayloadTooLarge")
         try:
-            visible = "alert" in push.payload["aps"]
+            visible = any(key in push.payload["aps"] for key in ("alert", "badge", "sound"))
         except (ValueError, KeyError, TypeError):
             return Answer(400, "PayloadEmpty")
         if headers.get("apns-push-type") != ("alert" if visible else "background"):
@@ -143,7 +143,8 @@ class _Connection(Http2Connection):
         answer = answer or self._authenticate(push) or simulator.check_request(push)
         if answer is None:
             self.allow_streams(simulator.max_streams)
-            answer = simulator.next_answer(push.token)
+            issued = push.token != "00"  # Well formed, but no device's.
+            answer = simulator.next_answer(push.token) if issued else Answer(400, "BadDeviceToken")
         else:
             simulator.violations.append(answer.text)
         simulator.when_due(answer, lambda: self._answer(stream, push, answer))
