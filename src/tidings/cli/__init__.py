@@ -1,16 +1,95 @@
-"""The `tidings` command."""
+"""The `tidings` command. Only the chosen command's module is imported, so that it starts quickly."""
 
 import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from tidings.cli.exits import Exit, Failure
+from tidings.cli.options import Parser
+from tidings.cli.output import complain
+
+# A command's module has a function `add_NAME`, which declares its arguments.
+_COMMANDS = {
+    "serve": ("serve", "Run the server."),
+    "send": ("sending", "Send a notification."),
+    "post": ("sending", "Tell an author's followers of a post."),
+    "status": ("status", "Show a notification, a user's timeline, or recent sends."),
+    "pause": ("steering", "Pause a notification."),
+    "resume": ("steering", "Resume a paused notification."),
+    "cancel": ("steering", "Cancel what has not gone yet of a notification."),
+    "retry": ("steering", "Try a notification's exhausted deliveries again."),
+    "retract": ("steering", "Cancel a notification or post, and take it out of inboxes."),
+    "inbox": ("inbox", "Read a user's inbox."),
+    "users": ("users", "Import, show, change and erase users and their devices."),
+    "topics": ("topics", "List and change topics and their subscribers."),
+    "queues": ("queues", "Show what is waiting; pause, resume, cancel or weigh it."),
+    "providers": ("queues", "Show each provider's health and last error."),
+    "top": ("top", "Watch queues, providers and running sends, live."),
+    "keys": ("admin", "Create, list and revoke keys."),
+    "apps": ("admin", "Create, list and weigh apps."),
+    "relay": ("relay", "Forward the outbox in an application's own database."),
+}
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="tidings")
-    serve = parser.add_subparsers(required=True).add_parser("serve", help="Run the server.")
-    for flag in ("--host", "--port", "--data", "--config"):
-        serve.add_argument(flag)
-    serve.add_argument("--paused", action="store_true", default=None)
-    flags = vars(parser.parse_args())
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # httpx would load a command line of its own, and with it Click, Rich and Pygments: a third of our start.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        arguments = _parse(words)
+        code = arguments.run(arguments) or Exit.OK
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    except BrokenPipeError:
+        # Or Python would complain as it flushes on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.BROKEN_PIPE
+    except Exception as error:
+        if words[:1] == ["serve"] and not isinstance(error, Failure):
+            raise  # The server's own crash belongs in its log, whole.
+        failure = Failure.of(error)
+        complain(failure, as_json="--json" in words)
+        return failure.exit
+    return int(code)
 
-    from tidings import server
 
-    return server.main(flags)
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser = Parser(
+        prog="tidings",
+        description="A self-hosted notification server, and its command line.",
+        epilog="Start with `tidings serve`, and then `tidings send --user ada Hello --wait`.",
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    parser.set_defaults(run=lambda arguments: _show_version() if arguments.version else parser.print_help())
+    if words and words[0] in _COMMANDS:
+        name, (module, summary) = words[0], _COMMANDS[words[0]]
+        command = Parser(prog=f"tidings {name}", description=summary)
+        getattr(import_module(f"tidings.cli.{module}"), f"add_{name}")(command)
+        return command.read(words[1:])
+    if words and words[0] not in ("-h", "--help", "--version"):
+        _refuse(parser, words[0])
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, (_, summary) in _COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser.parse_args(words[:1])
+
+
+def _refuse(parser: Parser, word: str) -> None:
+    from difflib import get_close_matches
+
+    if word.startswith("-"):
+        parser.error(f"the command comes first, and {word} after it")
+    close = get_close_matches(word, _COMMANDS, 1)
+    parser.error(f"there is no command {word!r}" + (f"; try {close[0]}" if close else ""))
+
+
+def _show_version() -> None:
+    from importlib.metadata import version
+
+    print(f"tidings {version('tidings')}")

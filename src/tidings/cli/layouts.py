@@ -1,0 +1,136 @@
+"""How the things that several commands show are laid out."""
+
+from tidings.cli.output import State, cell, counted, facts, span, table
+from tidings.client.models import Brake, Delivery, Lane, Notification, Provider
+
+_PRIORITIES = {"high": 0, "normal": 1, "low": 2}
+_NAMES_SHOWN = 5
+
+
+def notification(shown: Notification) -> list[str]:
+    statuses = list(dict.fromkeys(status for counts in shown.counts.values() for status in counts))
+    counts = table(
+        ["channel", *statuses],
+        ([channel, *map(by.get, statuses)] for channel, by in shown.counts.items() if by),
+    )
+    lines = facts(
+        ("Id", shown.id),
+        ("State", _state(shown)),
+        ("Progress", None if shown.finished_at else progress(shown)),
+        ("Title", shown.title),
+        ("Body", shown.body and (shown.body if len(shown.body) <= 200 else shown.body[:200] + "…")),
+        ("URL", shown.url),
+        ("To", _audience(shown)),
+        ("Post", shown.post),
+        ("Task", shown.task),
+        ("Priority", None if shown.priority == "normal" else shown.priority),
+        ("Created", shown.created_at),
+        ("Send at", shown.send_at),
+        ("Finished", shown.finished_at),
+    )
+    return [*lines, "", *counts] if counts else lines
+
+
+def notifications(shown: list[Notification]) -> list[str]:
+    return table(
+        ["id", "created", "state", "reached", "failed", "title"],
+        (
+            [
+                n.id,
+                f"{n.created_at.astimezone():%b %d %H:%M}",
+                _state(n),
+                reached(n),
+                failed(n),
+                n.title or n.body,
+            ]
+            for n in shown
+        ),
+    )
+
+
+def reached(shown: Notification) -> int:
+    return shown.count("dispatched", "delivered", "opened")
+
+
+def failed(shown: Notification) -> int:
+    return shown.count("exhausted", "expired", "undelivered")
+
+
+def progress(shown: Notification) -> str:
+    left = shown.progress.seconds_left
+    return f"{shown.progress.done:,} of {shown.progress.total:,}" + (f", {span(left)} left" if left else "")
+
+
+def deliveries(shown: list[Delivery]) -> list[str]:
+    rows = (
+        [d.user or d.address, d.channel, State(d.status), len(d.attempts) or None, _why(d)] for d in shown
+    )
+    return table(["recipient", "channel", "status", "tries", "reason"], rows, wrap=True)
+
+
+def timeline(shown: list[Delivery]) -> list[str]:
+    rows = ([d.notification, d.channel, State(d.status), len(d.attempts) or None, _why(d)] for d in shown)
+    return table(["notification", "channel", "status", "tries", "reason"], rows, wrap=True)
+
+
+def lanes(shown: list[Lane]) -> list[str]:
+    ordered = sorted(shown, key=lambda lane: (_PRIORITIES.get(lane.priority, 1), -lane.backlog))
+    return table(
+        ["priority", "task", "provider", "backlog", "oldest", "weight", "state", "origin"],
+        (
+            [
+                lane.priority,
+                lane.task,
+                lane.provider or "(not started)",
+                lane.backlog,
+                span(lane.age) if lane.age else None,
+                lane.weight,
+                State("paused" if lane.paused else "sending" if lane.age else "waiting"),
+                lane.origin,
+            ]
+            for lane in ordered
+        ),
+    )
+
+
+def providers(shown: list[Provider]) -> list[str]:
+    return table(
+        ["provider", "channel", "state", "in flight", "rate/s", "hosts down", "last error"],
+        (
+            [
+                p.name,
+                p.channel,
+                State(p.state),
+                f"{p.in_flight}/{p.window}",
+                p.rate,
+                p.origins_down or None,
+                p.last_error and f"{p.last_error} ({cell(p.last_error_at)})",
+            ]
+            for p in shown
+        ),
+        wrap=True,
+    )
+
+
+def scope(task: str | None, provider: str | None) -> str:
+    parts = [f"{kind} {name}" for kind, name in (("task", task), ("provider", provider)) if name]
+    return " on ".join(parts) or "the whole app"
+
+
+def brakes(shown: list[Brake]) -> list[str]:
+    return facts(("Paused:", [scope(brake.task, brake.provider) for brake in shown]))
+
+
+def _state(shown: Notification) -> State:
+    return State("retracted" if shown.retracted else shown.state)
+
+
+def _audience(shown: Notification) -> str:
+    named = [*(f"topic {topic}" for topic in shown.to.topics), *shown.to.users, *shown.to.addresses]
+    listed = ", ".join(named[:_NAMES_SHOWN]) + (", …" if len(named) > _NAMES_SHOWN else "")
+    return f"{listed} ({counted(shown.to.size, 'recipient')})".lstrip()
+
+
+def _why(delivery: Delivery) -> str:
+    reason = ": ".join(filter(None, (delivery.reason, delivery.detail)))
+    return f"{reason} (due {cell(delivery.scheduled_for)})".lstrip() if delivery.scheduled_for else reason

@@ -1,0 +1,118 @@
+"""`tidings send` and `tidings post`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from tidings.cli import options, waiting
+from tidings.cli.connection import connect
+from tidings.cli.exits import Exit, Failure
+from tidings.cli.options import Arguments, Parser, chosen
+from tidings.cli.output import note, tell
+from tidings.client import Tidings
+from tidings.client.models import Receipt
+
+_CONTENT = (
+    "title", "body", "html", "url", "channels", "priority", "task", "weight",
+    "via", "sender", "reply_to", "category", "send_at", "ttl",
+)  # fmt: skip
+
+
+def add_send(parser: Parser) -> None:
+    parser.usage = "tidings send (--user ID | --topic NAME | --email ADDRESS)... [options] TITLE [BODY]"
+    to = parser.add_argument_group("recipients (each may be repeated)")
+    to.add_argument("-u", "--user", action="append", default=[], metavar="ID")
+    to.add_argument("-t", "--topic", action="append", default=[], metavar="NAME")
+    to.add_argument("--email", action="append", default=[], metavar="ADDRESS", help="an address of no user")
+    to.add_argument("--phone", action="append", default=[], metavar="NUMBER", help="a number of no user")
+    _add_content(parser)
+    parser.add_argument("--actor", metavar="ID", help="who caused it, and is left out")
+    parser.add_argument(
+        "--idempotency-key", type=options.filled, metavar="KEY", help="makes a repeat harmless"
+    )
+    parser.runs(_send)
+
+
+def add_post(parser: Parser) -> None:
+    parser.usage = "tidings post --id ID --author ID [options] TITLE [BODY]"
+    parser.add_argument("--id", required=True, help="your own id of the post; each is sent once")
+    parser.add_argument("--author", required=True, metavar="ID")
+    _add_content(parser)
+    parser.runs(_post)
+
+
+def _add_content(parser: Parser) -> None:
+    parser.add_argument("words", nargs="*", metavar="TITLE [BODY]", help="a body of - is read from stdin")
+    content = parser.add_argument_group("content").add_argument
+    content("--title", metavar="TEXT")
+    content("--body", metavar="TEXT")
+    content("--html", metavar="FILE", help="the HTML of an email")
+    content("--url", help="where it leads")
+    content("--payload", type=options.json_object, metavar="JSON", help="its `data` field")
+    content("--category", metavar="NAME")
+    delivery = parser.add_argument_group("delivery").add_argument
+    delivery(
+        "-c", "--channel", "--channels", dest="channels", type=options.names, action="extend", metavar="NAMES",
+        help="such as inbox,email; email only when named",
+    )  # fmt: skip
+    delivery("--priority", choices=("high", "normal", "low"))
+    delivery("--task", metavar="NAME", help="groups sends into one lane")
+    delivery("--weight", type=options.number, metavar="N", help="that lane's share")
+    delivery(
+        "--at", dest="send_at", type=options.moment, metavar="TIME", help="2030-01-31T09:00, or 2h from now"
+    )
+    delivery("--ttl", type=options.duration, metavar="TIME", help="how long a delivery may wait, such as 15m")
+    delivery("--via", type=options.pairs, metavar="CHANNEL=PROVIDER")
+    delivery("--from", dest="sender", metavar="ADDRESS")
+    delivery("--reply-to", metavar="ADDRESS")
+    parser.waits()
+
+
+def _send(arguments: Arguments) -> Exit:
+    addresses = [{kind: address} for kind in ("email", "phone") for address in getattr(arguments, kind)]
+    if not (addresses or arguments.user or arguments.topic):
+        raise Failure("Say whom it is for, with --user, --topic or --email.", Exit.USAGE)
+    fields = _content(arguments) | chosen(arguments, "actor", "idempotency_key")
+    fields["to"] = {"users": arguments.user, "topics": arguments.topic, "addresses": addresses}
+    if addresses:
+        fields.setdefault("channels", ["email"] * bool(arguments.email) + ["sms"] * bool(arguments.phone))
+    with connect(arguments) as client:
+        return _report(client, arguments, client.send(**fields))
+
+
+def _post(arguments: Arguments) -> Exit:
+    fields = _content(arguments) | chosen(arguments, "id", "author")
+    with connect(arguments) as client:
+        return _report(client, arguments, client.post(**fields))
+
+
+def _content(arguments: Arguments) -> dict[str, Any]:
+    fields = chosen(arguments, *_CONTENT)
+    unnamed = [name for name in ("title", "body") if name not in fields]
+    if len(arguments.words) > len(unnamed):
+        raise Failure("There is more than a title and a body. Put quotes around each.", Exit.USAGE)
+    fields |= zip(unnamed, arguments.words, strict=False)
+    if arguments.payload is not None:
+        fields["data"] = arguments.payload
+    try:
+        if fields.get("body") == "-":
+            fields["body"] = sys.stdin.buffer.read().decode().rstrip("\n")
+        if "html" in fields:
+            fields["html"] = Path(fields["html"]).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Failure(f"Cannot read {error.filename}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise Failure("The body or the HTML is not UTF-8.") from None
+    return fields
+
+
+def _report(client: Tidings, arguments: Arguments, receipt: Receipt) -> Exit:
+    for warning in receipt.warnings:
+        note(f"Warning: {warning}")
+    if waiting.wanted(arguments):
+        return waiting.follow_and_show(client, arguments, receipt.id)
+    # The id alone, so that a script can keep it.
+    tell(arguments, receipt, receipt.id)
+    if sys.stdout.isatty() and not arguments.json:
+        note(f"Accepted. To follow it: tidings status {receipt.id}")
+    return Exit.OK

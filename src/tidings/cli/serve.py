@@ -1,0 +1,22 @@
+"""`tidings serve`, the one command that imports the server."""
+
+from tidings.cli.exits import Exit
+from tidings.cli.options import Arguments, Parser
+
+
+def add_serve(parser: Parser) -> None:
+    parser.epilog = "A flag wins over its TIDINGS_* variable, and that over the settings file."
+    parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=int, help="default: 8700; 0 picks a free one")
+    parser.add_argument("--data", metavar="DIR", help="for the database and the key (default: tidings-data)")
+    parser.add_argument("--config", metavar="FILE", help="settings, in TOML")
+    parser.add_argument("--paused", action="store_true", default=None, help="accept sends, but hold them")
+    parser.flag("--json", "write the log as JSON, also on a terminal")
+    parser.set_defaults(run=_serve)
+
+
+def _serve(arguments: Arguments) -> Exit:
+    from tidings import server
+
+    flags = {name: getattr(arguments, name) for name in ("host", "port", "data", "config", "paused")}
+    return Exit(server.main(flags | {"log_format": "json" if arguments.json else None}))

@@ -1,0 +1,93 @@
+"""The two clients. They share every method, and differ only in how they carry out its steps."""
+
+import ssl
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import closing
+from typing import Any, Self, TypeVar, cast
+
+import httpx
+
+from tidings.client.audience import AudienceCalls
+from tidings.client.inboxes import InboxCalls
+from tidings.client.operating import OperatorCalls
+from tidings.client.sending import SendingCalls
+from tidings.client.steps import Pager, Steps
+
+T = TypeVar("T")
+
+
+class Tidings(SendingCalls, AudienceCalls, InboxCalls, OperatorCalls):
+    """A client for a Tidings server. It keeps connections open, and threads may share it."""
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open(self, ssl_context: ssl.SSLContext, *, use_proxies: bool) -> None:
+        self._http = httpx.Client(verify=ssl_context, trust_env=use_proxies)
+
+    def _run(self, steps: Steps[T]) -> T:
+        outcome: object = None
+        with closing(steps):
+            while not isinstance(step := _advance(steps, outcome), StopIteration):
+                try:
+                    if isinstance(step, httpx.Request):
+                        outcome = self._http.send(step)
+                    else:
+                        time.sleep(step)
+                        outcome = None
+                except httpx.RequestError as failure:
+                    outcome = failure
+        return cast(T, step.value)
+
+    def _iterate(self, pager: Pager[T]) -> Iterator[T]:
+        while items := self._run(pager.next_items()):
+            yield from items
+
+
+class AsyncTidings(SendingCalls, AudienceCalls, InboxCalls, OperatorCalls):
+    """`Tidings` for asyncio: await its methods, and go through its lists with `async for`."""
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def _open(self, ssl_context: ssl.SSLContext, *, use_proxies: bool) -> None:
+        self._http = httpx.AsyncClient(verify=ssl_context, trust_env=use_proxies)
+
+    async def _run(self, steps: Steps[T]) -> T:
+        from asyncio import sleep  # Slow to import, and the sync client has no use for it.
+
+        outcome: object = None
+        with closing(steps):
+            while not isinstance(step := _advance(steps, outcome), StopIteration):
+                try:
+                    outcome = await (
+                        self._http.send(step) if isinstance(step, httpx.Request) else sleep(step)
+                    )
+                except httpx.RequestError as failure:
+                    outcome = failure
+        return cast(T, step.value)
+
+    async def _iterate(self, pager: Pager[T]) -> AsyncIterator[T]:
+        while items := await self._run(pager.next_items()):
+            for item in items:
+                yield item
+
+
+def _advance(steps: Steps[Any], outcome: Any) -> httpx.Request | float | StopIteration:
+    try:
+        return steps.throw(outcome) if isinstance(outcome, Exception) else steps.send(outcome)
+    except StopIteration as end:
+        return end
