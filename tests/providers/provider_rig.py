@@ -30,8 +30,6 @@ class Case:
     address: Callable
     # The simulator and that address to the fields of the `Recipient`.
     recipient: Callable = lambda _simulator, address: {"address": address}
-    # False where one request carries many recipients, which then share its fate.
-    one_request_each: bool = True
 
 
 def kinds():

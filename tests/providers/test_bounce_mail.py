@@ -1,4 +1,5 @@
 from base64 import encodebytes
+from codecs import BOM_UTF8
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,7 +27,13 @@ def events(raw):
 def test_each_servers_bounce_is_read_however_it_was_saved(name):
     raw = SAMPLES[name]
     mbox = b"From MAILER-DAEMON Mon Jan  4 10:00:00 2027\n"
-    for saved in (raw, raw.replace(b"\n", b"\r\n"), b"\xef\xbb\xbf" + raw, b"\n" + raw, mbox + raw):
+    for saved in (
+        raw,
+        *(raw.replace(b"\n", end) for end in (b"\r\n", b"\r")),
+        BOM_UTF8 + raw,
+        b"\n" + raw,
+        mbox + raw,
+    ):
         assert read_mail(saved) == [HARD]
 
 

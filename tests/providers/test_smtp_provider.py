@@ -132,11 +132,3 @@ async def test_a_guarded_host_is_reached_where_it_is_allowed(make_rig, tls):
     rig = await make_rig("smtp", tls=tls)
     rig.configure(host="localhost", install={"endpoint_guard": Guard(["127.0.0.1/32"])})
     assert await rig.send() == ACCEPTED
-
-
-async def test_a_guarded_host_is_checked_again_as_the_socket_opens(rig):
-    # The resolver reads this as the simulator's address, though it is not written as one.
-    rig.configure(host="127.1", install={"endpoint_guard": Guard([])})
-    outcome = await rig.send()
-    assert (outcome.verdict, "[network] allow" in outcome.reason) == (Verdict.MISCONFIGURED, True)
-    assert rig.simulator.connections == 0

@@ -14,6 +14,7 @@ from tidings.net import trust
 from tidings.net.guard import Guard
 from tidings.providers.contract import Provider
 from tidings.providers.environment import Environment
+from tidings.providers.on_demand import ChatOnDemand, OnDemand, WebPushOnDemand
 from tidings.settings import ProviderSettings, Settings
 from tidings.signing import Signer
 
@@ -22,11 +23,17 @@ from tidings.signing import Signer
 # with the key at fault.
 _CLASSES = {
     "apns": "Apns",
+    "fcm": "Fcm",
+    "webpush": "WebPush",
+    "onesignal": "OneSignal",
     "smtp": "Smtp",
+    "twilio": "Twilio",
+    "chat": "Chat",
     "webhook": "Webhook",
 }
 # These serve every app with no section, under their type's name.
-_BUILT_IN = ("webhook",)
+_BUILT_IN = ("webhook", "webpush", "chat")
+_ON_DEMAND: dict[str, type[OnDemand]] = {"webpush": WebPushOnDemand, "chat": ChatOnDemand}
 _RESERVED_NAMES = ("", "inbox")
 _TIMEOUT = 15.0
 _TIMEOUTS = {"smtp": 30.0}  # A relay may scan a mail before it answers.
@@ -43,6 +50,10 @@ class Configured(msgspec.Struct):
     ramp_up: float = 0  # Seconds from idle to the full rate.
     keys: dict[str, Any] = {}  # The section, less its secrets.
 
+    def concrete(self) -> Provider:
+        """The provider as its own class, for what only its type has. `provider` may be a stand-in."""
+        return self.provider.concrete() if isinstance(self.provider, OnDemand) else self.provider
+
 
 def build(settings: Settings, signer: Signer | None = None) -> list[Configured]:
     """Call it inside the running loop. Names are unique, and an app's own providers come first."""
@@ -50,7 +61,8 @@ def build(settings: Settings, signer: Signer | None = None) -> list[Configured]:
     built: dict[str, Configured] = {}
     try:
         for name, keys in sections.items():
-            built[name] = _construct(name, keys, settings, signer, trusted=True)
+            construct = partial(_construct, name, keys, settings, signer, trusted=True)
+            built[name] = construct() if name in settings.providers else _built_in(name, construct)
         for name in built:
             _check_fallback(built[name], built)
     except ValueError as error:
@@ -87,6 +99,13 @@ def redacted(keys: Mapping[str, Any]) -> dict[str, Any]:
     if shown.get("endpoint"):
         shown["endpoint"] = re.sub(r"//[^/?#]*@", "//", shown["endpoint"], count=1)
     return shown
+
+
+def _built_in(name: str, construct: Callable[[], Configured]) -> Configured:
+    if name not in _ON_DEMAND:
+        return construct()
+    provider = _ON_DEMAND[name](lambda: construct().provider)
+    return Configured(name, name, None, provider, None, provider.default_concurrency, keys={"type": name})
 
 
 def _construct(

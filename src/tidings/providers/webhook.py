@@ -13,6 +13,7 @@ from tidings.net.http import Failure, HttpClient, Result
 from tidings.providers import http_outcomes, overrides
 from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Provider, Recipient, Send, Verdict
 from tidings.providers.environment import Environment
+from tidings.providers.origins import origin_of
 from tidings.settings import ProviderSettings
 
 
@@ -63,12 +64,7 @@ class Webhook(Provider):
         self._client.post(url, headers, body, partial(_report, done))
 
     def origin(self, address: str) -> str:
-        # A normalised URL always has a path, and escapes any `/` or `@` in its credentials.
-        scheme, _, authority = address.split("/", 3)[:3]
-        host = authority.rpartition("@")[2]
-        if ":" in host and host[-1] != "]":
-            return f"{scheme}//{host}"
-        return f"{scheme}//{host}:{443 if scheme == 'https:' else 80}"
+        return origin_of(address)
 
     async def close(self) -> None:
         self._client.close()

@@ -29,8 +29,9 @@ _BLANK_LINE = re.compile(r"\n\s*\n")
 
 def read_mail(raw: bytes) -> list[Receipt]:
     """Nothing for a delay notice, an automatic reply or ordinary mail."""
+    lines = raw.removeprefix(BOM_UTF8).lstrip().splitlines()
     try:
-        mail = message_from_bytes(raw.removeprefix(BOM_UTF8).lstrip())
+        mail = message_from_bytes(b"\n".join([*lines, b""]))
         if not any(name in mail for name in ("From", "Return-Path", "Received")):
             raise Malformed("This is not a mail: it has no From header. Give its source, with the headers.")
         return meaning.traceable(_read(mail))
