@@ -47,8 +47,9 @@ async def read(core: Core, app: int, user: str, before: int, limit: int, unread_
         number, lambda: core.database.glance(subscriptions.topic_ids, number), lambda ids: 4 + len(ids)
     )
     if len(found.topics) >= _LOOKED_AT or not own.isdisjoint(found.topics):
-        while not await core.database.write(merge.catch_up, core.library, [number]):
-            pass
+        write = core.database.write
+        while not await write(merge.catch_up, core.library, [number]):
+            write = core.database.write_bulk  # One who is far behind must not hold up the accepts.
     # What has arrived since the check is left for the next read: a broadcast may lie uncopied below it.
     return await run(_read, core, app, number, min(before, seen + 1), limit, up_to, before == NEWEST)
 

@@ -1,4 +1,4 @@
-"""Clears away what is past retention, in small steps. Anything with a job is not finished, and is left alone."""
+"""Clears away what is past retention, in small steps. Whatever still has a job is left alone."""
 
 from tidings import clock
 from tidings.deliveries import idempotency, notifications, store
@@ -30,21 +30,22 @@ async def clean_up(core: Core, now: int) -> None:
         place: buckets.Place | None = buckets.START
         while place is not None:
             place = await write(buckets.sweep_step, bucket, floor, place, _ROWS)
-    while await write(_purge, core, deliveries_cutoff, False):
-        pass
-    while await write(_purge, core, inbox_cutoff, True):
-        pass
+    for cutoff, trimmed in ((deliveries_cutoff, False), (inbox_cutoff, True)):
+        while more := await write(_purge, core, cutoff, trimmed):
+            rest = more if isinstance(more, store.Rest) else None
+            while rest:
+                rest = await write(store.purge_on, rest, _ROWS)
     while await write(idempotency.forget_old, now, _ROWS):
         pass
 
 
-def _purge(tx: Tx, core: Core, cutoff: int, trimmed: bool) -> bool:
-    """Deletes deliveries, and then their notification unless an inbox still shows it. True if there may be more."""
+def _purge(tx: Tx, core: Core, cutoff: int, trimmed: bool) -> store.Rest | bool:
+    """Deletes deliveries, then their notification unless an inbox shows it. False when there is no more."""
     ids = notifications.finished_before(tx, cutoff, trimmed=trimmed, limit=_NOTIFICATIONS)
     if not ids:
         return False
-    if store.purge(tx, ids, _ROWS):
-        return True
+    if rest := store.purge(tx, ids, _ROWS):
+        return rest
     shown = inbox.still_shown(tx, ids)
     notifications.mark_trimmed(tx, sorted(shown))
     gone = [entry for entry in notifications.entries(tx, ids).values() if entry.id not in shown]

@@ -10,9 +10,8 @@ from tidings.deliveries.models import Entry, Notification, State, delivery_id, t
 from tidings.deliveries.status import NO_REQUEST, PENDING, REASONS, Channel, Status
 from tidings.deliveries.store import Delivery
 from tidings.inbox import store as inbox
-from tidings.pipeline import roster
+from tidings.pipeline import merge, roster
 from tidings.pipeline.core import Core
-from tidings.pipeline.decide import objections
 from tidings.storage.transaction import Tx
 
 # Where a list of deliveries goes on: after this (channel, user), or for a timeline (notification, channel).
@@ -22,6 +21,8 @@ _SCAN = 2000
 # A search for a rare status returns a short page after this many recipients, not after the whole audience.
 _MOST_SCANNED = 200_000
 _LISTED_NAMES = 100
+# A timeline looks for its user in this many of the newest sends that are under way.
+_UNDER_WAY = 500
 
 
 class Where(NamedTuple):
@@ -80,6 +81,7 @@ def of_user(
         *(delivery.notification for delivery in store.of_user(tx, number, below, wanted * len(Channel))),
         *inbox.notifications_of(tx, number, below, wanted),
         *notifications.addressed_to(tx, app, keys, below, wanted),
+        *_waiting_for(tx, core, app, number, below),
     }
     newest = sorted(candidates, reverse=True)[:wanted]
     entries, loaded = notifications.entries(tx, newest), core.library.load(tx, newest)
@@ -107,11 +109,17 @@ def _on_channel(
     limit: int,
 ) -> tuple[list[Delivery], int]:
     """Up to `limit` deliveries in the span, and the user up to whom they are all that there are."""
+    if entry.trimmed:
+        return [], span[1]
+    if len(statuses) == 1:
+        span = span[0], store.page_end(tx, entry.id, channel, span, _MOST_SCANNED)
     found: dict[int, Delivery] = {}
     if channel is Channel.inbox and Status.delivered in statuses:
         after = span[0]
         while len(found) < limit and after < span[1] and (written := inbox.written_to(tx, entry.id, after)):
-            found |= {u: Delivery(entry.id, u, channel, Status.delivered) for u in written if u <= span[1]}
+            # The erased are still in the batch, by number, but their deliveries are gone.
+            remaining = users.ids_of(tx, [user for user in written if user <= span[1]])
+            found |= {user: Delivery(entry.id, user, channel, Status.delivered) for user in remaining}
             after = written[-1]
     derived, searched_to = _without_rows(tx, entry, notification, channel, statuses, span, limit)
     found |= {d.user: d for d in (*derived, *store.page(tx, entry.id, channel, statuses, span, limit))}
@@ -135,7 +143,7 @@ def _without_rows(
             return [], last
         frontier = progress.cut[channel] if channel in progress.cut else progress.cursors[channel].after
         after = after if frontier is None else max(after, frontier)
-    elif entry.trimmed or not {Status.delivered, Status.suppressed}.intersection(statuses):
+    elif inbox.is_purged(tx, broadcast) or {Status.delivered, Status.suppressed}.isdisjoint(statuses):
         return [], last
 
     topic_ids, position = progress.topics, broadcast or progress.position
@@ -161,21 +169,22 @@ def _without_rows(
 
 
 def _merged(tx: Tx, entry: Entry, piece: roster.Slice) -> list[Delivery]:
-    """Those who have read since have a row of one kind or the other. For the rest nothing has changed."""
-    (now,) = roster.read(tx, [piece])
-    refused = objections(piece.plan, Channel.inbox, now)
-    ever = subscriptions.members(
-        tx, [subscriptions.Span(t, roster.LAST, piece.after, piece.last) for t in piece.topics]
-    )
-    candidates = {*now.users, *(u for m in ever for u in m.plain), *(u for m in ever for u, _ in m.flagged)}
-    holding = inbox.holding(tx, piece.position, sorted(candidates))
-    stored = store.page(tx, entry.id, Channel.inbox, list(Status), (piece.after, piece.last), roster.LAST)
+    reached, refused = merge.as_published(tx, entry.id, piece, roster.read(tx, [piece])[0])
     return [
-        Delivery(entry.id, user, Channel.inbox, Status.suppressed, reason=refused[user])
-        if user in refused and user not in holding
-        else Delivery(entry.id, user, Channel.inbox, Status.delivered)
-        for user in sorted(holding.union(now.users).difference(delivery.user for delivery in stored))
+        *(Delivery(entry.id, user, Channel.inbox, Status.delivered) for user in reached),
+        *(Delivery(entry.id, u, Channel.inbox, Status.suppressed, reason=why) for u, why in refused.items()),
     ]
+
+
+def _waiting_for(tx: Tx, core: Core, app: int, user: int, below: int) -> list[int]:
+    """Sends that name the user and are still being expanded, which no index by user can know of."""
+    ids = [
+        entry.id
+        for state in (State.sending, State.paused)
+        for entry in notifications.page(tx, app, notifications.Filter(state), below, _UNDER_WAY)
+        if entry.progress.cursors
+    ]
+    return [n.id for n in core.library.load(tx, ids).values() if roster.is_named(n.plan, user)]
 
 
 def _show(tx: Tx, deliveries: list[Delivery], loaded: dict[int, Notification]) -> list[views.Delivery]:

@@ -38,7 +38,8 @@ def remember(tx: Tx, uses: dict[Key, Use]) -> None:
 def forget_old(tx: Tx, now: int, limit: int) -> int:
     return tx.run(
         """DELETE FROM idempotency_keys WHERE is_post = 0 AND notification_id IN (SELECT notification_id
-            FROM idempotency_keys WHERE is_post = 0 AND notification_id < :id ORDER BY notification_id LIMIT :limit)""",
+            FROM idempotency_keys WHERE is_post = 0 AND notification_id < :id
+            ORDER BY notification_id LIMIT :limit)""",
         id=first_id_at(now - KEPT),
         limit=limit,
     )

@@ -36,7 +36,8 @@ class Library:
 def insert(tx: Tx, new: list[tuple[Entry, Notification]]) -> None:
     tx.run_batch(
         """INSERT INTO notifications SELECT id, app, state, priority, task, finished_at, 0, progress
-        FROM ROWS(:batch, id INT, app INT, state INT, priority INT, task TEXT, finished_at INT, progress TEXT) r""",
+        FROM ROWS(:batch, id INT, app INT, state INT, priority INT, task TEXT, finished_at INT,
+            progress TEXT) r""",
         [(e.id, e.app, e.state, e.priority, e.task, e.finished_at, e.progress) for e, _ in new],
     )
     tx.run_batch(
@@ -86,7 +87,8 @@ def page(tx: Tx, app: int, where: Filter, before: int, limit: int) -> list[Entry
         source += f" AND n.state = :state AND n.state <> {State.done}"  # Spelled out for the partial index.
     if where.task is not None:
         source += " AND n.task = :task"
-    sql = f"SELECT n.* FROM {source} AND {key} >= :since_id AND {key} < :before ORDER BY {key} DESC LIMIT :limit"
+    sql = f"""SELECT n.* FROM {source} AND {key} >= :since_id AND {key} < :before
+        ORDER BY {key} DESC LIMIT :limit"""
     return tx.all(Entry, sql, app=app, before=before, limit=limit, **where._asdict())
 
 
@@ -100,7 +102,8 @@ def addressed_to(tx: Tx, app: int, keys: list[str], below: int, limit: int) -> l
 
 
 def id_range(tx: Tx) -> tuple[int, int]:
-    sql = "SELECT coalesce((SELECT min(id) FROM notifications), 0), coalesce((SELECT max(id) FROM notifications), 0)"
+    sql = """SELECT coalesce((SELECT min(id) FROM notifications), 0),
+        coalesce((SELECT max(id) FROM notifications), 0)"""
     return tx.all(tuple[int, int], sql)[0]
 
 
@@ -116,8 +119,8 @@ def mark_trimmed(tx: Tx, ids: list[int]) -> None:
 
 def delete(tx: Tx, gone: list[tuple[Entry, Notification]]) -> None:
     tx.run_batch(
-        """DELETE FROM notification_topics
-        WHERE (app_id, topic, notification_id) IN (SELECT * FROM ROWS(:batch, app INT, name TEXT, id INT) r)""",
+        """DELETE FROM notification_topics WHERE (app_id, topic, notification_id)
+        IN (SELECT * FROM ROWS(:batch, app INT, name TEXT, id INT) r)""",
         [(entry.app, topic, n.id) for entry, n in gone for topic in n.audience_keys()],
     )
     ids = [entry.id for entry, _ in gone]

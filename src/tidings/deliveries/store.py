@@ -1,6 +1,7 @@
 """The deliveries table: a row for each (notification, channel, user), with its attempts inside it."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from tidings.deliveries import notifications
 from tidings.deliveries.status import Attempt, Channel, Status
@@ -12,6 +13,9 @@ Key = tuple[int, int, int]
 
 _PERIOD_BITS = 35  # As in the index `deliveries_by_user`.
 _OF_USER = f"(notification_id >> {_PERIOD_BITS}) IN :periods AND user_no = :user"
+# The key of each table that retention clears: a column that groups a notification's rows, and the last.
+_PURGED = {"deliveries": ("channel", "user_no"), "mailed": ("notification_id", "address_key")}
+_LOWEST = -(2**63)
 
 
 class Delivery(Row):
@@ -36,9 +40,19 @@ class Alike(Row):
     users: list[int]
 
 
+class Rest(NamedTuple):
+    """A group of rows that is too large to purge in one step."""
+
+    table: str
+    notification: int
+    group: int
+    start: int
+
+
 def insert(tx: Tx, groups: list[Alike]) -> None:
     tx.run_batch(
-        """INSERT INTO deliveries SELECT r.notification, u.value, r.channel, r.status, r.waiting, NULL, r.reason, NULL
+        """INSERT INTO deliveries
+        SELECT r.notification, u.value, r.channel, r.status, r.waiting, NULL, r.reason, NULL
         FROM ROWS(:batch, notification INT, channel INT, status INT, waiting INT, reason TEXT, users TEXT) r
         CROSS JOIN EACH(r.users) u""",
         groups,
@@ -47,7 +61,8 @@ def insert(tx: Tx, groups: list[Alike]) -> None:
 
 def update(tx: Tx, deliveries: list[Delivery]) -> None:
     tx.run_batch(
-        """UPDATE deliveries SET status = r.s, waiting = r.w, due_at = r.due, reason = r.why, attempts = r.tries
+        """UPDATE deliveries SET status = r.s, waiting = r.w, due_at = r.due, reason = r.why,
+            attempts = r.tries
         FROM ROWS(:batch, n INT, u INT, c INT, s INT, w INT, due INT, why TEXT, tries TEXT) r
         WHERE notification_id = r.n AND channel = r.c AND user_no = r.u""",
         deliveries,
@@ -80,6 +95,14 @@ def page(
     )
 
 
+def page_end(tx: Tx, notification: int, channel: Channel, span: tuple[int, int], rows: int) -> int:
+    """The user at which the span must end to hold that many rows at most. It bounds a search by status."""
+    sql = """SELECT user_no FROM deliveries WHERE notification_id = :id AND channel = :channel
+        AND user_no > :after AND user_no <= :last ORDER BY user_no LIMIT 1 OFFSET :skip"""
+    end = tx.first(int, sql, id=notification, channel=channel, after=span[0], last=span[1], skip=rows - 1)
+    return span[1] if end is None else end
+
+
 def of_user(tx: Tx, user: int, below: int, limit: int) -> list[Delivery]:
     """Newest first, from notifications with an id under `below`."""
     sql = f"""SELECT * FROM deliveries WHERE {_OF_USER} AND notification_id + 0 < :below
@@ -92,23 +115,40 @@ def erase(tx: Tx, user: int) -> None:
     tx.run(f"DELETE FROM deliveries WHERE {_OF_USER} AND waiting = 0", periods=_periods(tx, 2**62), user=user)
 
 
-def purge(tx: Tx, ids: list[int], limit: int) -> bool:
-    """Deletes some rows of these notifications. True if there may be more."""
-    for table, key in (
-        ("deliveries", "notification_id, channel, user_no"),
-        ("mailed", "notification_id, address_key"),
-    ):
-        some = f"SELECT {key} FROM {table} WHERE notification_id IN :ids LIMIT :limit"
-        limit -= tx.run(
-            f"DELETE FROM {table} WHERE ({key}) IN (SELECT * FROM ({some}) rows)", ids=ids, limit=limit
-        )
-        if not limit:
-            return True
-    return False
+def purge(tx: Tx, ids: list[int], limit: int) -> Rest | None:
+    """Deletes these notifications' rows. Past `limit` it stops, and says where `purge_on` takes over.
+
+    All by ranges of the key: asked to delete the rows of a subquery, PostgreSQL may read the whole table.
+    """
+    for table, (group, last) in _PURGED.items():
+        key = ", ".join(dict.fromkeys(("notification_id", group, last)))
+        sql = f"""SELECT notification_id, {group}, {last} FROM {table} WHERE notification_id IN :ids
+            ORDER BY {key} LIMIT 1 OFFSET :limit"""
+        kept = tx.first(tuple[int, int, int], sql, ids=ids, limit=limit)
+        whole = [number for number in ids if kept is None or number < kept[0]]
+        tx.run_batch(f"DELETE FROM {table} WHERE notification_id IN :batch", whole)
+        if kept:
+            if group != "notification_id":
+                sql = f"DELETE FROM {table} WHERE notification_id = :id AND {group} < :group"
+                tx.run(sql, id=kept[0], group=kept[1])
+            return Rest(table, kept[0], kept[1], _LOWEST)
+    return None
+
+
+def purge_on(tx: Tx, rest: Rest, limit: int) -> Rest | None:
+    """It goes on from a place, because PostgreSQL steps over deleted rows until they are vacuumed."""
+    group, last = _PURGED[rest.table]
+    rows = (
+        f"FROM {rest.table} WHERE notification_id = :notification AND {group} = :group AND {last} >= :start"
+    )
+    where = rest._asdict()
+    kept = tx.first(int, f"SELECT {last} {rows} ORDER BY {last} LIMIT 1 OFFSET :limit", limit=limit, **where)
+    tx.run(f"DELETE {rows}" if kept is None else f"DELETE {rows} AND {last} < :kept", kept=kept, **where)
+    return None if kept is None else rest._replace(start=kept)
 
 
 def claim_addresses(tx: Tx, claims: list[tuple[int, int, int]]) -> set[tuple[int, int]]:
-    """Takes (notification, address key, user). Returns each (notification, user) that came to its address first."""
+    """Takes (notification, address key, user). Returns each (notification, user) first at its address."""
     if not claims:
         return set()
     rows = "ROWS(:batch, n INT, key INT, u INT) r"

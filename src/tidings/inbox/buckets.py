@@ -64,15 +64,18 @@ def merge_step(tx: Tx, rows: int) -> bool:
 
 
 def below_floor(tx: Tx) -> tuple[int, list[int]]:
-    """The floor, and the buckets that may hold rows at or under it."""
+    """The floor, and the buckets that are due a sweep of the rows at or under it."""
     floor = tx.counter("inbox_floor")
+    # A sweep reads a whole bucket, and one late copy makes any bucket old. The floor already hides the
+    # rows, so wait until it has risen by a twentieth of what is kept.
+    overdue = floor - (tx.counter("position") - floor) // 20
     buckets = _all(tx)
     busy = {number for bucket in _merging(buckets) for number in (bucket.id, bucket.merge_into)}
-    return floor, [bucket.id for bucket in buckets if bucket.lowest <= floor and bucket.id not in busy]
+    return floor, [bucket.id for bucket in buckets if bucket.lowest <= overdue and bucket.id not in busy]
 
 
 def sweep_step(tx: Tx, bucket: int, floor: int, start: Place, rows: int) -> Place | None:
-    """Deletes what is at or under the floor among the next `rows` rows. Returns where to go on, if anywhere."""
+    """Deletes what is at or under the floor in the next `rows` rows. Returns where to go on, if at all."""
     end = _place_after(tx, bucket, start, rows)
     tx.run(
         f"""DELETE FROM inbox WHERE bucket = :bucket AND (user_no, position) > (:from_user, :from_position)
@@ -135,8 +138,8 @@ def _add(tx: Tx, level: int, size: int, lowest: int) -> int:
 
 
 def _place_after(tx: Tx, bucket: int, start: Place, rows: int) -> Place:
-    sql = """SELECT user_no, position FROM inbox WHERE bucket = :bucket AND (user_no, position) > (:user, :position)
-        ORDER BY user_no, position LIMIT 1 OFFSET :skip"""
+    sql = """SELECT user_no, position FROM inbox WHERE bucket = :bucket
+        AND (user_no, position) > (:user, :position) ORDER BY user_no, position LIMIT 1 OFFSET :skip"""
     return (
         tx.first(tuple[int, int], sql, bucket=bucket, user=start[0], position=start[1], skip=rows - 1) or _END
     )

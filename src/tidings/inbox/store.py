@@ -42,6 +42,12 @@ class Outstanding(Row):
 _ROWS_OF_USER = "bucket IN (SELECT id FROM inbox_buckets) AND user_no = :user"
 _SHOWN = """position > (SELECT value FROM counters WHERE name = 'inbox_floor')
     AND NOT EXISTS (SELECT 1 FROM retractions r WHERE r.position = inbox.position)"""
+# The inner LIMIT only fixes the order of the joins: each user's edges, then a range of each topic.
+_OUTSTANDING = f"""FROM (
+        SELECT e.user_no, e.topic_id, e.flags, GREATEST(r.mark, e.since) AS after, r.up_to
+        FROM ROWS(:marks, user_no INT, mark INT, up_to INT) r CROSS JOIN subscriptions e
+        WHERE e.user_no = r.user_no AND e.flags < :left LIMIT {2**62} OFFSET 0
+    ) s CROSS JOIN broadcasts b WHERE b.topic_id = s.topic_id AND b.position > s.after"""
 _OF_NOTIFICATION = "position IN (SELECT position FROM arrivals WHERE notification_id = :notification)"
 
 
@@ -85,22 +91,27 @@ def broadcasts_since(tx: Tx, app: int, position: int, limit: int) -> list[int]:
     return tx.all(int, sql, app=app, position=position, limit=limit)
 
 
-def outstanding(tx: Tx, marks: dict[int, int], left: int, limit: int) -> list[Outstanding]:
+def horizon(tx: Tx, marks: dict[int, int], left: int, most: int) -> int | None:
+    """For users with over `most` broadcasts outstanding, a position up to which each has about that many."""
+    user = min(marks, key=marks.__getitem__, default=0)
+    sql = """SELECT position FROM broadcasts WHERE app_id = (SELECT app_id FROM users WHERE number = :user)
+        AND position > :mark ORDER BY position LIMIT 1 OFFSET :most"""
+    position = tx.first(int, sql, user=user, mark=marks.get(user, 0), most=most)
+    sql = f"SELECT 1 {_OUTSTANDING} LIMIT 1 OFFSET :most"
+    return position if position and tx.all(int, sql, marks=[*marks.items()], left=left, most=most) else None
+
+
+def outstanding(tx: Tx, marks: dict[int, int], left: int, up_to: int, limit: int) -> list[Outstanding]:
     """Broadcasts to these users' topics above their marks, by user and then oldest first."""
-    return tx.all(
-        Outstanding,
-        """SELECT user_no, position, (SELECT notification_id FROM arrivals a WHERE a.position = o.position), flags
+    sql = f"""SELECT user_no, position,
+            (SELECT notification_id FROM arrivals a WHERE a.position = o.position), flags
         FROM (
-            SELECT s.user_no, b.position, min(s.flags) AS flags
-            FROM ROWS(:marks, user_no INT, mark INT) r CROSS JOIN subscriptions s CROSS JOIN broadcasts b
-            WHERE s.user_no = r.user_no AND s.flags < :left
-                AND b.topic_id = s.topic_id AND b.position > GREATEST(r.mark, s.since)
+            SELECT s.user_no, b.position, min(s.flags) AS flags {_OUTSTANDING} AND b.position <= s.up_to
             GROUP BY s.user_no, b.position ORDER BY s.user_no, b.position LIMIT :limit
-        ) o ORDER BY user_no, position""",
-        marks=list(marks.items()),
-        left=left,
-        limit=limit,
-    )
+        ) o ORDER BY user_no, position"""
+    # As a parameter of its own, `up_to` would invite a search of all broadcasts by position.
+    spans = [(user, mark, up_to) for user, mark in marks.items()]
+    return tx.all(Outstanding, sql, marks=spans, left=left, limit=limit)
 
 
 def page(tx: Tx, user: int, before: int, limit: int, up_to: ItemState) -> list[Item]:
@@ -159,14 +170,19 @@ def written_to(tx: Tx, notification: int, after: int) -> list[int]:
 
 
 def holding(tx: Tx, position: int, users: list[int]) -> set[int]:
-    sql = """SELECT user_no FROM inbox WHERE bucket IN (SELECT id FROM inbox_buckets)
-        AND user_no IN :users AND position = :position"""
-    return set(tx.all(int, sql, position=position, users=users))
+    # A probe for each: given a list for a later column of the key, PostgreSQL may filter whole buckets.
+    sql = """SELECT u.value FROM EACH(:users) u WHERE (SELECT 1 FROM inbox
+        WHERE bucket IN (SELECT id FROM inbox_buckets) AND user_no = u.value AND position = :position) = 1"""
+    return set(tx.all(int, sql, position=position, users=users)) if users else set()
 
 
 def still_shown(tx: Tx, notifications: list[int]) -> set[int]:
     sql = "SELECT notification_id FROM arrivals WHERE notification_id IN :ids"
     return set(tx.all(int, sql, ids=notifications))
+
+
+def is_purged(tx: Tx, position: int) -> bool:
+    return position <= tx.counter("inbox_floor")
 
 
 def raise_floor(tx: Tx, moment: int, limit: int) -> bool:

@@ -10,7 +10,7 @@ from tidings.audience import devices, users
 from tidings.deliveries.models import Entry, Plan, State
 from tidings.deliveries.status import Channel, Status
 from tidings.inbox.store import Arrival
-from tidings.pipeline import roster
+from tidings.pipeline import merge, roster
 from tidings.pipeline.decide import objections
 from tidings.pipeline.ledger import Ledger, Target
 from tidings.pipeline.roster import Roster, Slice
@@ -94,10 +94,11 @@ def expand(ledger: Ledger, pages: list[Page], *, just_named: bool = False) -> li
     outward = []
     for page, found in zip(pages, rosters, strict=True):
         for channel in page.channels:
-            refused = objections(page.slice.plan, channel, found)
             if is_only_counted(page.entry, channel):
-                _count(page.entry, channel, found, refused)
-            elif channel is Channel.inbox:
+                _count(ledger, page, channel, found)
+                continue
+            refused = objections(page.slice.plan, channel, found)
+            if channel is Channel.inbox:
                 _fill_inboxes(ledger, page.entry, found, refused)
             else:
                 outward.append((page, channel, found, refused))
@@ -142,12 +143,14 @@ def queue_sends(
         ledger.add_sends(like, targets, ledger.tx.now - 1)
 
 
-def _count(entry: Entry, channel: Channel, found: Roster, refused: dict[int, str]) -> None:
+def _count(ledger: Ledger, page: Page, channel: Channel, found: Roster) -> None:
+    entry = page.entry
     if channel in entry.progress.cut:
         entry.count(channel, Status.cancelled, len(found.users))
     else:
+        reached, refused = merge.as_published(ledger.tx, entry.id, page.slice, found)
         entry.count(channel, Status.suppressed, len(refused))
-        entry.count(channel, Status.delivered, len(found.users) - len(refused))
+        entry.count(channel, Status.delivered, len(reached))
 
 
 def _fill_inboxes(ledger: Ledger, entry: Entry, found: Roster, refused: dict[int, str]) -> None:

@@ -120,10 +120,14 @@ class Ledger:
         store.insert(self.tx, self._deliveries)
         self._deliveries = []
 
+    def write_arrivals(self) -> None:
+        inbox.deliver(self.tx, self.arrivals)
+        self.arrivals = []
+
     def commit(self) -> None:
         tx = self.tx
         self.write_deliveries()
-        inbox.deliver(tx, self.arrivals)
+        self.write_arrivals()
         jobs = [*self.new_jobs, *self._changed_jobs.values()]
         outbox.delete(tx, self._dropped_jobs)
         outbox.save(tx, jobs)

@@ -51,13 +51,39 @@ def publish(ledger: Ledger, entry: Entry) -> bool:
     return True
 
 
+def as_published(
+    tx: Tx, notification: int, piece: roster.Slice, now: roster.Roster
+) -> tuple[set[int], dict[int, str]]:
+    """Who in the slice got a broadcast, and why the others did not. `now` is the slice as it stands.
+
+    Whoever has changed since was caught up first, and so has an inbox row or a suppressed delivery.
+    """
+    objected = objections(piece.plan, Channel.inbox, now)
+    spans = [subscriptions.Span(topic, roster.LAST, piece.after, piece.last) for topic in piece.topics]
+    outside: set[int] = set()
+    for members in subscriptions.members(tx, spans):
+        outside.update(members.plain, (user for user, _ in members.flagged))
+    outside.difference_update(now.users)
+    holding = inbox.holding(tx, piece.position, sorted(outside.union(objected)))
+    span = piece.after, piece.last
+    stored = store.page(tx, notification, Channel.inbox, [Status.suppressed], span, roster.LAST)
+
+    reached = holding.union(now.users).difference(objected.keys() - holding, (d.user for d in stored))
+    # One who was erased before it has a row that says so. One erased since leaves no trace.
+    refused = {user: why for user, why in objected.items() if user not in holding and why != "erased"}
+    return reached, refused | {d.user: d.reason or "" for d in stored}
+
+
 def catch_up(tx: Tx, library: Library, numbers: list[int]) -> bool:
     """Copies some of what is outstanding for these users, and advances their marks. True if that was all.
 
     Whatever could change a verdict calls this first, so judging now is judging as of the publication.
     """
     marks = users.lock_marks(tx, numbers)
-    items = inbox.outstanding(tx, marks, LEFT, COPY_ROWS)
+    # Without a horizon, every step would sort all that is outstanding to find the oldest.
+    horizon = inbox.horizon(tx, marks, LEFT, 2 * COPY_ROWS)
+    up_to = horizon or tx.counter("position")
+    items = inbox.outstanding(tx, marks, LEFT, up_to, COPY_ROWS)
     plans = {number: n.plan for number, n in library.load(tx, [item.notification for item in items]).items()}
     concerned = sorted({item.user for item in items if plans[item.notification].actor})
     blocked = dict(
@@ -73,14 +99,15 @@ def catch_up(tx: Tx, library: Library, numbers: list[int]) -> bool:
             verdicts.append((item.position, item.notification, item.user, reason))
     _copy(tx, verdicts)
 
-    finished, latest = len(items) < COPY_ROWS, tx.counter("position")
-    if finished:
+    if len(items) == COPY_ROWS:
+        advanced = {item.user: up_to for item in items} | {items[-1].user: items[-1].position}
+    elif horizon or len(marks) == 1:
         # A mark with nothing to copy is still worth moving for one user, whose reads it shortens.
-        advanced = dict.fromkeys(marks if len(marks) == 1 else (item.user for item in items), latest)
+        advanced = {user: up_to for user, mark in marks.items() if mark < up_to}
     else:
-        advanced = {item.user: latest for item in items} | {items[-1].user: items[-1].position}
+        advanced = {item.user: up_to for item in items}
     users.set_marks(tx, advanced)
-    return finished
+    return len(items) < COPY_ROWS and not horizon
 
 
 def before_change(library: Library, tx: Tx, numbers: list[int]) -> None:

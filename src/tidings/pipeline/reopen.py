@@ -13,6 +13,7 @@ from tidings.queue.outbox import Job, Kind
 from tidings.storage.transaction import to_json
 
 _PAGE = 1000
+_MOST_SCANNED = 20_000
 
 
 class _Checkpoint(msgspec.Struct):
@@ -31,7 +32,8 @@ def reopen(ledger: Ledger, job: Job) -> None:
         return
     plan = ledger.notifications[entry.id].plan
     checkpoint = msgspec.json.decode(job.payload, type=_Checkpoint)
-    ended = store.page(tx, entry.id, channel, checkpoint.statuses, (checkpoint.after, roster.LAST), _PAGE)
+    last = store.page_end(tx, entry.id, channel, (checkpoint.after, roster.LAST), _MOST_SCANNED)
+    ended = store.page(tx, entry.id, channel, checkpoint.statuses, (checkpoint.after, last), _PAGE)
 
     # No device took it, so every device that the user has now is tried.
     some = [delivery.user for delivery in ended]
@@ -47,9 +49,9 @@ def reopen(ledger: Ledger, job: Job) -> None:
             target.shared = True
     queue_sends(ledger, entry, channel, reach.by_provider, tx.now + plan.ttl)
 
-    if len(ended) < _PAGE:
+    checkpoint.after = ended[-1].user if len(ended) == _PAGE else last
+    if checkpoint.after == roster.LAST:
         ledger.drop_job(job)
     else:
-        checkpoint.after = ended[-1].user
-        job.payload, job.size, job.due_at = to_json(checkpoint), max(job.size - _PAGE, 1), tx.now
+        job.payload, job.size, job.due_at = to_json(checkpoint), max(job.size - len(ended), 1), tx.now
         ledger.save_job(job)

@@ -21,7 +21,7 @@ _SMALLEST_SHARE = 50
 
 
 class Slice(msgspec.Struct, gc=False):
-    """The users above `after` and up to `last` that `plan` names, or that joined a topic before `position`."""
+    """Users above `after` and up to `last` that `plan` names, or that joined a topic before `position`."""
 
     plan: Plan
     topics: tuple[int, ...]
@@ -46,6 +46,7 @@ def is_named(plan: Plan, user: int) -> bool:
 
 def limit(tx: Tx, slices: list[tuple[Slice, int]]) -> None:
     """Lowers each slice's `last` so that it holds about that many users. It stays if fewer remain."""
+    slices = [(s, size) for s, size in slices if s.last - s.after > size]
     shares = [(s, max(size // (len(s.topics) or 1), min(size, _SMALLEST_SHARE))) for s, size in slices]
     ends = iter(subscriptions.page_ends(tx, [(t, s.after, share) for s, share in shares for t in s.topics]))
     for piece, size in slices:

@@ -33,7 +33,7 @@ def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None 
         )
     position = tx.take("position") if found else 0
     in_use = cache(partial(_channels_in_use, tx))
-    pages = []
+    pages: list[Page] = []
     weights = {}
     for entry in entries:
         notification, progress = ledger.notifications[entry.id], entry.progress
@@ -52,6 +52,11 @@ def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None 
             weights[entry.app, entry.lane_task] = plan.weight
         if subscribers > core.settings.fanout.merge_on_read_above and Channel.inbox in plan.channels:
             progress.broadcast = 0
+            if any(Channel.inbox in page.channels for page in pages):
+                # A broadcast takes its position at once, and must not overtake the sends before it.
+                expand(ledger, pages, just_named=known is not None)
+                ledger.write_arrivals()
+                pages = []
 
         channels = plan.channels if plan.named or plan.addresses else in_use(entry.app)
         # From when it was due, not from now: time that the server was down counts.

@@ -75,7 +75,11 @@ CREATE TABLE subscriptions (
 ) {clustered};
 CREATE INDEX subscriptions_by_user ON subscriptions (user_no, topic_id);
 
-CREATE TABLE blocks (user_no BIGINT NOT NULL, other_no BIGINT NOT NULL, PRIMARY KEY (user_no, other_no)) {clustered};
+CREATE TABLE blocks (
+    user_no BIGINT NOT NULL,
+    other_no BIGINT NOT NULL,
+    PRIMARY KEY (user_no, other_no)
+) {clustered};
 CREATE INDEX blocks_by_other ON blocks (other_no, user_no);
 
 CREATE TABLE suppressions (
@@ -179,7 +183,7 @@ CREATE TABLE arrivals (
     last_user BIGINT,
     users TEXT  -- null for a broadcast
 );
-CREATE INDEX arrivals_by_notification ON arrivals (notification_id);
+CREATE INDEX arrivals_by_notification ON arrivals (notification_id, last_user);
 
 CREATE TABLE broadcasts (
     app_id BIGINT NOT NULL,

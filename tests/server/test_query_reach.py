@@ -1,0 +1,130 @@
+"""No query reads a whole table or audience, though the tables are large and have no statistics."""
+
+import pytest
+
+from embedded import in_seconds, names, with_hooks
+from tidings import clock
+from tidings.actions import retention, statuses
+from tidings.inbox import buckets
+from tidings.storage import transaction
+
+ROWS = 100_000
+# Above the largest page that any step works on, and well below a table.
+MOST_ROWS = 40_000
+_SQLITE_STEPS_A_ROW = 8
+
+NUMBERS = f"""(WITH RECURSIVE up(n) AS (SELECT 1000 UNION ALL SELECT n + 1 FROM up WHERE n < {ROWS + 999})
+    SELECT CAST(n AS BIGINT) AS n FROM up) numbers"""
+FILLING = {
+    "users": "n, 1, 'x' || n, NULL, NULL, NULL, 0, 0, NULL",
+    "subscriptions": "1, n, 0, 0",
+    "blocks": "n, n + 1",
+    "deliveries": ":sent, n, 4, CASE WHEN n = 100000 THEN 9 ELSE 1 END, 0, NULL, NULL, NULL",
+    "mailed": ":sent, n, n",
+    "inbox": "0, n, 5000000, 0",
+    "arrivals": "n + 1000000, n, 9000000000000, n, '[]'",
+    "broadcasts": "2, n + 1000000, n",
+    "retractions": "n + 1000000",
+    "notifications": "n + :sent - 10000000, 2, 4, 1, NULL, 9000000000000, 0, '{}'",
+    "contents": "n, '{}', '{}'",
+    "notification_topics": "2, 'news', n",
+    "idempotency_keys": "2, 0, 'k' || n, '', n + 9000000000000000",
+}
+
+
+class Metered:
+    """A connection that notes the most rows that each statement went through."""
+
+    def __init__(self, connection, costs):
+        self._connection, self._costs = connection, costs
+
+    def execute(self, sql, parameters):
+        measure = self._count_steps if hasattr(self._connection, "set_progress_handler") else self._explain
+        cursor, rows = measure(sql, parameters)
+        self._costs[sql] = max(rows, self._costs.get(sql, 0))
+        return cursor
+
+    def _count_steps(self, sql, parameters):
+        thousands = []
+        self._connection.set_progress_handler(lambda: thousands.append(1), 1000)
+        cursor = self._connection.execute(sql, parameters)
+        self._connection.set_progress_handler(None, 0)
+        return cursor, len(thousands) * 1000 // _SQLITE_STEPS_A_ROW
+
+    def _explain(self, sql, parameters):
+        self._connection.execute("SAVEPOINT trial")
+        explain = f"EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) {sql}"
+        (report,) = self._connection.execute(explain, parameters).fetchone()[0]
+        self._connection.execute("ROLLBACK TO trial")
+        if (rows := _widest(report["Plan"])) > MOST_ROWS:
+            print(*(line for (line,) in self._connection.execute(f"EXPLAIN {sql}", parameters)), sep="\n")
+        return self._connection.execute(sql, parameters), rows
+
+
+def _widest(node):
+    rows = (node["Actual Rows"] + node.get("Rows Removed by Filter", 0)) * node["Actual Loops"]
+    # An index that is searched by a later column only returns little, but is read from end to end.
+    pages = node.get("Shared Hit Blocks", 0) + node.get("Shared Read Blocks", 0)
+    # Purging is excused: it steps once over the deliveries that it has deleted, which no vacuum has taken.
+    purging = node.get("Index Cond", "").startswith("(notification_id = ANY")
+    searched = (
+        pages * 200
+        if "Index Name" in node and not purging and pages > 400 + 8 * (rows + node["Actual Loops"])
+        else 0
+    )
+    return max([rows, searched, *map(_widest, node.get("Plans", ()))])
+
+
+@pytest.fixture
+def filled(embed):
+    api = embed()
+    api.subscribe("news", ["ada", "bob"])
+    sent = api.deliver(users=["ada"], channels=["webhook"])["id"]
+
+    def fill(tx):
+        for table, columns in FILLING.items():
+            if api.database_url:
+                tx.run(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
+            tx.run(f"INSERT INTO {table} SELECT {columns} FROM {NUMBERS}", sent=int(sent))
+        tx.run(f"UPDATE topics SET subscribers = subscribers + {ROWS}")
+        one_exhausted = '{"counts": {"4": {"9": 1}}}'
+        tx.run("UPDATE notifications SET progress = :it WHERE id = :id", it=one_exhausted, id=int(sent))
+
+    api.write(fill)
+    return api, sent
+
+
+def test_no_statement_goes_through_a_whole_table(filled, hooks, monkeypatch):
+    (api, large), costs, plain = filled, {}, transaction.Tx.__init__
+    monkeypatch.setattr(transaction.Tx, "__init__", lambda tx, c, *rest: plain(tx, Metered(c, costs), *rest))
+    monkeypatch.setattr(statuses, "_MOST_SCANNED", 10_000)
+    monkeypatch.setattr(buckets, "BUCKET_ROWS", 1)
+    with_hooks(api, hooks, names(3), topics=["small"])
+
+    sent = [large, api.deliver(topics=["small"], users=["ada"], actor="bob", idempotency_key="k")["id"]]
+    sent += [
+        api.deliver(topics=topics, channels=["inbox"], actor="bob")["id"]
+        for topics in (["news"], ["news", "small"])
+    ]
+    sent.append(api.send(topics=["news"], channels=["webhook"], send_at=in_seconds(100)))
+    for number in sent:
+        for where in ({}, {"user": "x5000"}, {"status": "suppressed"}):
+            api.get(f"/v1/notifications/{number}/deliveries", **where)
+    for where in ({}, {"state": "sending"}, {"state": "done"}, {"topic": "news"}, {"task": "t"}):
+        api.get("/v1/notifications", **where)
+    api.get("/v1/users/ada/inbox", limit=1)
+    api.get("/v1/users/ada/deliveries")
+    api.post(f"/v1/users/ada/inbox/{sent[2]}/read")
+    api.post("/v1/users/ada/inbox/read-all")
+    api.put("/v1/users/ada/blocks/bob")
+    api.post(f"/v1/notifications/{large}/retry")
+    api.finished(large)
+    for number in sent[1:]:
+        api.delete(f"/v1/notifications/{number}")
+        api.finished(number)
+    api.delete("/v1/users/ada")
+    api.run(retention.clean_up(api.core, clock.now() + 100 * clock.DAY))
+
+    assert api.http.get(f"/v1/notifications/{large}").status_code == 404
+    assert len(costs) > 80
+    assert {sql: rows for sql, rows in costs.items() if rows > MOST_ROWS} == {}
