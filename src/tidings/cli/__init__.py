@@ -1,6 +1,8 @@
 """The `tidings` command. Only the chosen command's module is imported, so that it starts quickly."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -38,6 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # httpx would load a command line of its own, and with it Click, Rich and Pygments: a third of our start.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Imports make many objects and no garbage, so collecting during them, or at exit, only takes time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

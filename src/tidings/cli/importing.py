@@ -84,7 +84,7 @@ def _polling(client: Tidings, name: str, uploaded: threading.Event, update: Upda
 def _layout(result: ImportResult) -> list[str]:
     columns = table(["column", "used as"], result.columns.items())
     errors = table(
-        ["line", "problem"], ([e.line, e.detail] for e in result.errors[:_ERRORS_SHOWN]), wrap=True
+        ["line", "problem"], ([str(e.line), e.detail] for e in result.errors[:_ERRORS_SHOWN]), wrap=True
     )
     summary = f"Imported {counted(result.imported, 'row')}"
     summary += f"; {result.failed:,} could not be imported." if result.failed else "."

@@ -4,7 +4,6 @@ import argparse
 import math
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NoReturn
 
 from tidings.cli.exits import Exit, Failure
@@ -15,10 +14,16 @@ Handler = Callable[[Arguments], Exit | None]
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
+class _Help(argparse.HelpFormatter):
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, max_help_position=32)
+        # argparse forgets the indent of commands, and would give the longest a line of its own.
+        self._action_max_length = 17
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
-        formatter = partial(argparse.HelpFormatter, max_help_position=32)
-        super().__init__(allow_abbrev=False, formatter_class=formatter, **options)
+        super().__init__(allow_abbrev=False, formatter_class=_Help, **options)
         self._verbs: argparse._SubParsersAction[Parser] | None = None
         self._default_verb: str | None = None
 
@@ -50,7 +55,7 @@ class Parser(argparse.ArgumentParser):
         if calls_server:
             group.add_argument("--server", metavar="URL", help="default: TIDINGS_URL, or the local server")
             group.add_argument("--app", type=filled, help="the app to act for (default: TIDINGS_APP)")
-            group.add_argument("--data", metavar="DIR", help="the local server's data folder")
+            group.add_argument("--data", type=_folder, metavar="DIR", help="the local server's data folder")
             group.add_argument("--config", metavar="FILE", help="settings that name that folder")
         return self
 
@@ -85,6 +90,12 @@ def filled(text: str) -> str:
     # An unset shell variable must not turn into the default.
     if not text:
         raise argparse.ArgumentTypeError("cannot be empty")
+    return text
+
+
+def _folder(text: str) -> str:
+    if text.lstrip().startswith("{"):
+        raise argparse.ArgumentTypeError("this names the server's folder; JSON goes in --payload")
     return text
 
 

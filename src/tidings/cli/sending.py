@@ -52,8 +52,8 @@ def _add_content(parser: Parser) -> None:
     content("--category", metavar="NAME")
     delivery = parser.add_argument_group("delivery").add_argument
     delivery(
-        "-c", "--channel", "--channels", dest="channels", type=options.names, action="extend", metavar="NAMES",
-        help="such as inbox,email; email only when named",
+        "-c", "--channel", "--channels", dest="channels", type=options.names, action="extend",
+        metavar="NAMES", help="such as inbox,email; email only when named",
     )  # fmt: skip
     delivery("--priority", choices=("high", "normal", "low"))
     delivery("--task", metavar="NAME", help="groups sends into one lane")

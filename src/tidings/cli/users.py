@@ -39,7 +39,7 @@ def add_users(parser: Parser) -> None:
 
     devices = about_one("devices", "List a user's devices, or add or remove one.")
     action = devices.add_mutually_exclusive_group().add_argument
-    action("--add", nargs=2, metavar=("PLATFORM", "ADDRESS"), help="apns TOKEN, or webhook URL")
+    action("--add", nargs=2, metavar=("PLATFORM", "ADDRESS"), help="such as apns TOKEN, or webhook URL")
     action("--remove", metavar="ID")
     devices.add_argument("--provider", metavar="NAME", help="the provider of the new device")
     devices.limited().runs(_devices)
@@ -87,7 +87,8 @@ def _print(arguments: Arguments, user: User) -> None:
 def _erase(arguments: Arguments) -> None:
     with connect(arguments) as client:
         confirm(
-            arguments, f"Erase {arguments.user}, with their devices, subscriptions, inbox and deliveries?"
+            arguments,
+            f"Erase {arguments.user}, with their devices, subscriptions, followers, inbox and deliveries?",
         )
         client.erase_user(arguments.user)
     tell(arguments, {"erased": arguments.user}, f"Erased {arguments.user}.")
@@ -129,7 +130,7 @@ def _device_table(devices: list[Device]) -> list[str]:
                 d.provider,
                 State("active" if d.active else "disabled"),
                 d.reason,
-                d.token or d.url,
+                d.token or d.url or d.endpoint,
             ]
             for d in devices
         ),

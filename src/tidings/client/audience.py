@@ -89,6 +89,12 @@ class AudienceCalls(Calling):
         """Register a device. Doing so again is harmless, and revives one that was disabled."""
         return self._call(Device, "POST", path("users", user, "devices"), fields)
 
+    @operation
+    def rotate_device_secret(self, user: Id, device: Id, *, grace: float | None = None) -> Steps[Device]:
+        """Give a webhook a new secret. The old one signs beside it for `grace` seconds."""
+        route = path("users", user, "devices", device, "rotate")
+        return self._call(Device, "POST", route, wire.given(grace=grace), repeatable=False)
+
     @listing
     def devices(self, user: Id, *, limit: int | None = None) -> Pager[Device]:
         return self._list(Page[Device], path("users", user, "devices"), limit)

@@ -23,7 +23,12 @@ class NewDevice(TypedDict, total=False):
     platform: Required[str]
     token: str | None
     url: str | None
+    service: str | None
     provider: str | None
+    # A browser's push subscription, as it comes.
+    endpoint: str | None
+    keys: Mapping[str, str] | None
+    expirationTime: float | None
 
 
 class EdgeOptions(TypedDict, total=False):

@@ -137,7 +137,7 @@ class User(Struct):
 
 
 class Device(Struct):
-    """A webhook's `secret` comes only when it is registered."""
+    """A webhook's `secret` comes only when it is registered or rotated."""
 
     id: str
     platform: str
@@ -147,6 +147,7 @@ class Device(Struct):
     registered_at: datetime
     token: str | None = None
     url: str | None = None
+    endpoint: str | None = None
     secret: str | None = None
 
 
