@@ -2,10 +2,10 @@
 
 import itertools
 
-import postgres as postgres_server
 import pytest
-from harness import LOOPBACK, PUBLIC_URL, Api, Server
 
+import postgres as postgres_server
+from harness import LOOPBACK, PUBLIC_URL, Api, Server
 from tidings.simulator import ApnsSimulator, Credentials, SmtpSimulator, WebhookSimulator, running
 
 _numbers = itertools.count()
@@ -42,7 +42,11 @@ def launch(new_database, tmp_path):
 
 @pytest.fixture(scope="session")
 def shared_server(new_database, tmp_path_factory):
-    settings = {"network": LOOPBACK, "public_url": PUBLIC_URL, "retry": {"base_delay": 0.02, "max_retries": 2}}
+    settings = {
+        "network": LOOPBACK,
+        "public_url": PUBLIC_URL,
+        "retry": {"base_delay": 0.02, "max_retries": 2},
+    }
     server = Server(tmp_path_factory.mktemp("shared"), new_database(), settings).start()
     yield server
     assert server.stop() == 0

@@ -34,7 +34,9 @@ def segment(name):
 
 def toml(settings, prefix=""):
     plain = "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items() if not isinstance(v, dict))
-    tables = (f"[{prefix}{k}]\n{toml(v, f'{prefix}{k}.')}" for k, v in settings.items() if isinstance(v, dict))
+    tables = (
+        f"[{prefix}{k}]\n{toml(v, f'{prefix}{k}.')}" for k, v in settings.items() if isinstance(v, dict)
+    )
     return plain + "".join(tables)
 
 
@@ -78,7 +80,9 @@ class Api:
         return self.upload(lines, "application/x-ndjson", **query)
 
     def upload(self, content, media_type="text/csv", **query):
-        response = self.http.post("/v1/users/import", content=content, headers={"Content-Type": media_type}, params=query)
+        response = self.http.post(
+            "/v1/users/import", content=content, headers={"Content-Type": media_type}, params=query
+        )
         assert response.is_success, response.text
         return response.json()
 
@@ -103,7 +107,10 @@ class Api:
         return self.items(f"/v1/notifications/{notification}/deliveries", **query)
 
     def outcomes(self, notification, **query):
-        return {d["user"] or d["address"]: (d["status"], d["reason"]) for d in self.deliveries(notification, **query)}
+        return {
+            d["user"] or d["address"]: (d["status"], d["reason"])
+            for d in self.deliveries(notification, **query)
+        }
 
     def inbox(self, user, **query):
         return self.items(f"/v1/users/{segment(user)}/inbox", **query)
@@ -125,7 +132,9 @@ class Server(Api):
         environment |= {"TIDINGS_DATABASE_URL": self.database_url or ""} | self.environment
         with self.log_file.open("a") as log:
             command = [sys.executable, "-m", "tidings.server"]
-            return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True, **options)
+            return subprocess.Popen(
+                command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True, **options
+            )
 
     def start(self, **options):
         """Starts, or starts again on the same port and data."""
@@ -146,7 +155,9 @@ class Server(Api):
 
     def stop(self, number=signal.SIGTERM):
         self.process.send_signal(number)
-        self.banner += self.process.communicate(timeout=60)[0]
+        self.process.wait(timeout=60)
+        with self.process.stdout:
+            self.banner += self.process.stdout.read()
         return self.process.returncode
 
     def kill(self):
@@ -162,5 +173,7 @@ class Server(Api):
             with psycopg.connect(self.database_url, autocommit=True) as connection:
                 cursor = connection.execute(statement)
                 return cursor.fetchall() if cursor.description else []
-        with closing(sqlite3.connect(self.data / "tidings.db", isolation_level=None, timeout=30)) as connection:
+        with closing(
+            sqlite3.connect(self.data / "tidings.db", isolation_level=None, timeout=30)
+        ) as connection:
             return connection.execute(statement).fetchall()

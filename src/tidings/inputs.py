@@ -201,6 +201,11 @@ def _plain_phone(start: str) -> re.Pattern[str] | None:
     return None
 
 
+def address(field: str, text: str) -> str:
+    """An email address or a phone number."""
+    return email(field, text) if "@" in text else phone(field, text)
+
+
 def web_url(field: str, text: str) -> str:
     """Returns an http or https URL as a browser would normalise it."""
     within(field, line(field, text), MAX_URL_BYTES)

@@ -21,22 +21,27 @@ import uvloop
 
 from tidings import clock, settings, telemetry
 from tidings.actions import retention
+from tidings.actions.inboxes import Inboxes
 from tidings.api.asgi import Application
 from tidings.api.call import Services
 from tidings.api.routes import ROUTES
+from tidings.apps import hooks
 from tidings.apps import store as apps
 from tidings.apps.keyring import Keyring
 from tidings.audience.directory import Directory
+from tidings.deliveries.ids import DeliveryIds
 from tidings.deliveries.notifications import Library
-from tidings.errors import CannotStart, Unavailable
+from tidings.errors import CannotStart, Invalid, Unavailable
 from tidings.net.guard import Guard
-from tidings.pipeline import duties, merge, rescue
+from tidings.pipeline import duties, merge, receipts, rescue
 from tidings.pipeline.accept import Acceptor
 from tidings.pipeline.core import Core
+from tidings.pipeline.dispatch.fleet import Fleet
 from tidings.pipeline.dispatch.worker import Worker
 from tidings.pipeline.expander import Expander
 from tidings.pipeline.routes import Routes
 from tidings.providers import registry
+from tidings.providers import store as stored_providers
 from tidings.queue import controls
 from tidings.queue.bus import Bus
 from tidings.queue.relay import SWEEP_SECONDS, Relay
@@ -52,7 +57,6 @@ log = logging.getLogger("tidings.server")
 ALL_ROUTES = [*ROUTES, *unsubscribe.routes, *reference.routes_for([*ROUTES, *unsubscribe.routes])]
 
 _REQUESTS_PATIENCE = 10
-_SENDS_PATIENCE = 10
 
 
 def main(flags: Mapping[str, object]) -> int:
@@ -72,7 +76,6 @@ def main(flags: Mapping[str, object]) -> int:
 async def running(chosen: Settings) -> AsyncIterator[Services]:
     """Everything but the HTTP listener."""
     async with AsyncExitStack() as stack:
-        providers = registry.build(chosen)
         folder = _data_folder(chosen)
         url = chosen.database_url
         database = Database(engines.Postgres(url) if url else engines.Sqlite(folder / "tidings.db"))
@@ -80,6 +83,7 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
         database.open()
 
         signer = Signer(chosen.secret or _kept(folder / "secret", secrets.token_urlsafe(32)))
+        providers = registry.build(chosen, signer)
         bus = Bus(controls.Controls(), chosen.queue.open_low_lanes)
         app_ids = await database.write(_prepare, chosen, signer, bus, {p.app for p in providers if p.app})
         library = Library()
@@ -88,25 +92,41 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
             database=database,
             bus=bus,
             relay=Relay(database, bus),
-            routes=Routes(providers, app_ids),
+            routes=Routes(),
             signer=signer,
             guard=Guard(chosen.network.allow),
             library=library,
             directory=Directory(signer, partial(merge.before_change, library)),
             metrics=telemetry.Metrics(),
+            ids=DeliveryIds(signer),
+            hooks=await database.read(hooks.load),
         )
         stack.callback(core.relay.close)
         if taken_back := await database.write(rescue.take_back_leases, core):
             log.warning("resuming jobs that a crash interrupted", extra={"jobs": taken_back})
 
-        workers = [Worker(core, provider) for provider in providers]
-        stack.push_async_callback(
-            lambda: asyncio.gather(*(worker.drain(_SENDS_PATIENCE) for worker in workers))
-        )
-        for task in _start_duties(core, workers):
+        fleet = Fleet(core, [(app_ids[p.app] if p.app else None, p) for p in providers])
+        stack.push_async_callback(fleet.drain)
+        await _start_stored_providers(core, fleet, {number: name for name, number in app_ids.items()})
+        for task in _start_duties(core, fleet.workers):
             stack.callback(task.cancel)
         key = chosen.api_key or _kept(folder / "api-key", apps.new_secret())
-        yield Services(core, Keyring(database, key, app_ids), Acceptor(core), workers)
+        keyring = Keyring(database, key, app_ids)
+        yield Services(core, keyring, Acceptor(core), Inboxes(core), fleet, partial(receipts.apply, core))
+
+
+async def _start_stored_providers(core: Core, fleet: Fleet, app_names: dict[int, str]) -> None:
+    """One that no longer passes, such as after a change to `[network] allow`, must not stop other apps."""
+    for app, name, section in await core.database.read(stored_providers.load, core.signer):
+        try:
+            if core.routes.named(app, name):
+                raise Invalid("The settings file now has a provider of that name.")
+            fleet.start(
+                app, registry.configure(name, section, core.settings, core.signer, app=app_names[app])
+            )
+        except Invalid as error:
+            details = {"app": app_names[app], "provider": name, "cause": error.detail}
+            log.error("a provider that was set through the API is not started", extra=details)
 
 
 def _prepare(tx: Tx, chosen: Settings, signer: Signer, bus: Bus, provider_apps: set[str]) -> dict[str, int]:

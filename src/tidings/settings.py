@@ -93,6 +93,8 @@ class Settings(Input):
     secret: Annotated[str, Meta(min_length=16)] | None = None
     database_url: str | None = None
     public_url: str | None = None
+    # For staging: every other address is suppressed.
+    only_to: list[Annotated[str, Meta(min_length=1)]] | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "text"] = "auto"
     network: Network = field(default_factory=Network)
@@ -140,7 +142,9 @@ def load(flags: Mapping[str, object], environment: Mapping[str, str]) -> Setting
 
 def _from_variable(name: str, value: str) -> dict[str, Any]:
     *sections, key = name.removeprefix("TIDINGS_").lower().split("__")
-    layer: dict[str, Any] = {key: [part.strip() for part in value.split(",")] if key == "allow" else value}
+    layer: dict[str, Any] = {
+        key: [part.strip() for part in value.split(",")] if key in ("allow", "only_to") else value
+    }
     for section in reversed(sections):
         layer = {section: layer}
     return layer

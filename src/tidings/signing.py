@@ -1,14 +1,19 @@
-"""Everything that depends on the install's secret: sealed tokens and keyed hashes."""
+"""Everything that depends on the install's secret: sealed tokens, keyed hashes and encryption."""
 
 import base64
 import hmac
-from typing import TypeVar
+import os
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 T = TypeVar("T")
 
 _TAG_BYTES = 16
+_NONCE_BYTES = 12
 
 
 class Signer:
@@ -33,9 +38,28 @@ class Signer:
             pass
         return None
 
+    def encrypt(self, purpose: str, value: object) -> str:
+        """For secrets at rest. `purpose` should name the row, so that no ciphertext can be moved
+        to another."""
+        nonce = os.urandom(_NONCE_BYTES)
+        return base64.b64encode(
+            nonce + self._cipher(purpose).encrypt(nonce, msgspec.json.encode(value), None)
+        ).decode()
+
+    def decrypt(self, purpose: str, text: str, shape: type[T]) -> T:
+        raw = base64.b64decode(text)
+        return msgspec.json.decode(
+            self._cipher(purpose).decrypt(raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], None), type=shape
+        )
+
     def address_key(self, address: str) -> int:
         """Stands for an address where the address itself must not be kept."""
         return int.from_bytes(self.digest("address", address.lower().encode())[:8], signed=True)
+
+    def _cipher(self, purpose: str) -> "AESGCM":
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM  # Most installs never need it.
+
+        return AESGCM(self.digest("encryption", purpose.encode()))
 
     def _token(self, purpose: str, packed: bytes) -> str:
         tag = self.digest(purpose, packed)[:_TAG_BYTES]

@@ -1,7 +1,7 @@
 import pytest
 
 from tidings import inputs
-from tidings.providers.chat_addresses import read_secret, register
+from tidings.audience.chat_addresses import read_secret, register
 
 SLACK = "https://hooks.slack.com/services/T1/B2/hush"
 DISCORD = "https://discord.com/api/webhooks/1/hush"

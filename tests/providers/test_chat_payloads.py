@@ -1,7 +1,7 @@
 import pytest
 from test_chat_provider import ada
 
-from tidings.providers.chat_addresses import SERVICES
+from tidings.audience.chat_addresses import SERVICES
 from tidings.providers.contract import Verdict
 
 URL = "https://example.com/?a=1&b=2"

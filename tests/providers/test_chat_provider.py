@@ -3,8 +3,8 @@ import json
 import pytest
 from provider_rig import Case
 
+from tidings.audience.chat_addresses import SERVICES, register
 from tidings.providers import chat
-from tidings.providers.chat_addresses import SERVICES, register
 from tidings.providers.contract import Verdict
 from tidings.simulator import Answer
 from tidings.simulator.chat import ChatSimulator

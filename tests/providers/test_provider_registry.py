@@ -108,8 +108,9 @@ def test_providers_that_are_not_used_are_not_imported():
 import asyncio, sys
 from tidings.providers import mailbox, registry
 from tidings.settings import Settings
+from tidings.signing import Signer
 async def main():
-    for each in registry.build(Settings()):
+    for each in registry.build(Settings(), Signer('a secret')):
         await each.provider.close()
 asyncio.run(main())
 print({"aiosmtplib", "jwt", "cryptography"} & set(sys.modules))
@@ -139,7 +140,7 @@ async def test_the_vapid_key_follows_the_installs_secret():
 
 async def test_a_fallback_is_of_the_same_app(build):
     providers = {"main": MAIL | {"fallback": "spare"}, "spare": MAIL}
-    assert registry.build(Settings(providers=providers))[0].fallback == "spare"
+    assert registry.build(Settings(providers=providers), SIGNER)[0].fallback == "spare"
     with pytest.raises(CannotStart, match="same app"):
         await build(providers | {"spare": MAIL | {"app": "shop"}})
 
@@ -148,7 +149,7 @@ async def test_a_services_quota_and_ramp_up_are_defaults(make_rig):
     section = (await make_rig("fcm")).simulator.section
     plain = {key: value for key, value in section.items() if key not in ("rate", "ramp_up")}
     providers = {"plain": plain, "lifted": plain | {"rate": 10**6, "ramp_up": 0}}
-    built = registry.build(Settings(providers=providers))
+    built = registry.build(Settings(providers=providers), SIGNER)
     assert [(each.rate, each.ramp_up) for each in built[:2]] == [(10_000, 60), (10**6, 0)]
     for each in built:
         await each.provider.close()

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from provider_rig import message
 
+from tidings.audience.push_addresses import fcm_token, onesignal_token, to_base64url, webpush_keys
 from tidings.providers import fcm_payload, onesignal_payload
-from tidings.providers.push_addresses import fcm_token, onesignal_token, to_base64url, webpush_keys
 from tidings.simulator.webpush import Browser
 
 BROWSER = Browser()

@@ -7,9 +7,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from provider_rig import Case
 
+from tidings.audience.push_addresses import from_base64, to_base64url, webpush_keys
 from tidings.providers import webpush_vapid
 from tidings.providers.contract import ACCEPTED, Verdict
-from tidings.providers.push_addresses import from_base64, to_base64url, webpush_keys
 from tidings.providers.webpush import Section, WebPush, takes_topic
 from tidings.providers.webpush_encryption import CURVE, encrypt_with
 from tidings.simulator import Answer

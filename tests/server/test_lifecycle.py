@@ -14,10 +14,8 @@ from tidings.server import ALL_ROUTES
 
 def stop_and_read(server):
     """All that it printed."""
-    server.process.terminate()
-    printed = server.banner + server.process.stdout.read()
     assert server.stop() == 0
-    return printed
+    return server.banner
 
 
 def test_the_first_start_makes_a_private_key_and_shows_it(launch):

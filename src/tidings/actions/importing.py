@@ -140,8 +140,10 @@ class Import:
             raise Invalid(
                 "`email` is missing, and the list holds addresses. Add it, or name a `topic` to leave."
             )
-        keys = [self._core.signer.address_key(address) for address in addresses if address]
-        suppressions.add(tx, [suppressions.Suppression(app, key, scope, reason) for key in keys])
+        key_of = self._core.signer.address_key
+        suppressions.add(
+            tx, [suppressions.Suppression(app, key_of(to), scope, reason, to) for to in addresses if to]
+        )
 
     def _refuse(self, line: int, detail: str) -> None:
         self._result.failed += 1

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+import msgspec
+
 from tidings import clock
 from tidings.actions.views import InboxItem
 from tidings.audience import subscriptions, topics, users
@@ -11,6 +13,7 @@ from tidings.inbox import store
 from tidings.inbox.store import ItemState
 from tidings.pipeline import merge
 from tidings.pipeline.core import Core
+from tidings.storage.cache import Cache
 from tidings.storage.transaction import Tx
 
 T = TypeVar("T")
@@ -19,6 +22,7 @@ NEWEST = 2**62
 # Past this many broadcasts since the user's mark, moving the mark is cheaper than looking at them.
 _LOOKED_AT = 200
 _GLANCE = 100
+_UNREAD, _READ = ItemState.unread, ItemState.read
 
 
 class Page(NamedTuple):
@@ -35,88 +39,104 @@ class _Unsure(NamedTuple):
     position: int
 
 
-async def read(core: Core, app: int, user: str, before: int, limit: int, unread_only: bool) -> Page:
-    run = core.database.glance if limit <= _GLANCE else core.database.read
-    up_to = ItemState.unread if unread_only else ItemState.read
-    found = await run(_read_if_current, core, app, user, before, limit, up_to)
-    if isinstance(found, Page):
-        return found
+class Inboxes:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        # What is at a position never changes, and is the same for all who have it, but for being read.
+        self._items: Cache[int, InboxItem] = Cache(32 << 20)
 
-    number, seen = found.user, found.position
-    own = await core.directory.topics_of_user.through(
-        number, lambda: core.database.glance(subscriptions.topic_ids, number), lambda ids: 4 + len(ids)
-    )
-    if len(found.topics) >= _LOOKED_AT or not own.isdisjoint(found.topics):
-        write = core.database.write
-        while not await write(merge.catch_up, core.library, [number]):
-            write = core.database.write_bulk  # One who is far behind must not hold up the accepts.
-    # What has arrived since the check is left for the next read: a broadcast may lie uncopied below it.
-    return await run(_read, core, app, number, min(before, seen + 1), limit, up_to, before == NEWEST)
+    async def read(self, app: int, user: str, before: int, limit: int, unread_only: bool) -> Page:
+        core = self._core
+        run = core.database.glance if limit <= _GLANCE else core.database.read
+        up_to = _UNREAD if unread_only else _READ
+        found = await run(self._read_if_current, app, user, before, limit, up_to)
+        if isinstance(found, Page):
+            return found
 
-
-async def set_state(core: Core, app: int, user: str, notification: int, state: ItemState) -> None:
-    if not await _change(
-        core, app, user, lambda tx, number: store.set_state(tx, number, notification, state)
-    ):
-        raise NotFound("The user's inbox has no item with that id.")
-
-
-async def read_all(core: Core, app: int, user: str) -> None:
-    await _change(core, app, user, store.read_all)
-
-
-async def _change(core: Core, app: int, user: str, change: Callable[[Tx, int], T]) -> T | None:
-    def write(tx: Tx) -> T | None:
-        if (found := users.find(tx, app, user)) is None:
-            return None
-        if store.broadcasts_since(tx, app, found.merged_to, 1):
-            core.directory.before_change(tx, [found.number])
-        return change(tx, found.number)
-
-    return await merge.caught_up(core, lambda: core.database.write(write))
-
-
-def _read_if_current(
-    tx: Tx, core: Core, app: int, user: str, before: int, limit: int, up_to: ItemState
-) -> Page | _Unsure:
-    found = users.find_mark(tx, app, user)
-    if found is None:
-        return Page([], None, 0)
-    number, mark = found
-    if published := store.broadcasts_since(tx, app, mark, _LOOKED_AT):
-        return _Unsure(number, published, tx.counter("position"))
-    return _read(tx, core, app, number, before, limit, up_to, before == NEWEST)
-
-
-def _read(
-    tx: Tx, core: Core, app: int, user: int, before: int, limit: int, up_to: ItemState, is_first: bool
-) -> Page:
-    rows = store.page(tx, user, before, limit + 1, up_to)
-    more, rows = len(rows) > limit, rows[:limit]
-    notifications = core.library.load(tx, [row.notification for row in rows])
-    items = []
-    for row in rows:
-        content = notifications[row.notification].content
-        names = content.topics
-        if len(names) > 1 or (names and notifications[row.notification].plan.users):
-            names = _own_topics(tx, app, user, names)
-        items.append(
-            InboxItem(
-                str(row.notification),
-                content.title,
-                content.body,
-                content.url,
-                content.data or {},
-                names[0] if names else None,
-                content.actor,
-                content.category,
-                row.state is ItemState.read,
-                clock.to_datetime(row.arrived_at),
-            )
+        number, seen = found.user, found.position
+        own = await core.directory.topics_of_user.through(
+            number, lambda: core.database.glance(subscriptions.topic_ids, number), lambda ids: 4 + len(ids)
         )
-    whole = is_first and not more
-    unread = sum(not item.read for item in items) if whole else store.count_unread(tx, user)
-    return Page(items, rows[-1].position if more else None, unread)
+        if len(found.topics) >= _LOOKED_AT or not own.isdisjoint(found.topics):
+            write = core.database.write
+            while not await write(merge.catch_up, core.library, [number]):
+                write = core.database.write_bulk  # One who is far behind must not hold up the accepts.
+        # What has arrived since the check is left for the next read: a broadcast may lie uncopied below it.
+        return await run(self._read, app, number, min(before, seen + 1), limit, up_to, before == NEWEST)
+
+    async def set_state(self, app: int, user: str, notification: int, state: ItemState) -> None:
+        if not await self._change(
+            app, user, lambda tx, number: store.set_state(tx, number, notification, state)
+        ):
+            raise NotFound("The user's inbox has no item with that id.")
+
+    async def read_all(self, app: int, user: str) -> None:
+        await self._change(app, user, store.read_all)
+
+    async def _change(self, app: int, user: str, change: Callable[[Tx, int], T]) -> T | None:
+        def write(tx: Tx) -> T | None:
+            if (found := users.find(tx, app, user)) is None:
+                return None
+            if store.broadcasts_since(tx, app, found.merged_to, 1):
+                self._core.directory.before_change(tx, [found.number])
+            return change(tx, found.number)
+
+        return await merge.caught_up(self._core, lambda: self._core.database.write(write))
+
+    def _read_if_current(
+        self, tx: Tx, app: int, user: str, before: int, limit: int, up_to: ItemState
+    ) -> Page | _Unsure:
+        found = users.find_mark(tx, app, user)
+        if found is None:
+            return Page([], None, 0)
+        number, mark = found
+        if published := store.broadcasts_since(tx, app, mark, _LOOKED_AT):
+            return _Unsure(number, published, tx.counter("position"))
+        return self._read(tx, app, number, before, limit, up_to, before == NEWEST)
+
+    def _read(
+        self, tx: Tx, app: int, user: int, before: int, limit: int, up_to: ItemState, is_first: bool
+    ) -> Page:
+        # Most inboxes are short, and then reading a little further also counts what is unread.
+        most = max(limit, 50) + 1 if is_first else limit + 1
+        rows = store.page(tx, user, before, most, up_to)
+        if is_first and len(rows) < most:
+            unread = [state for _, state in rows].count(_UNREAD)
+        else:
+            unread = store.count_unread(tx, user)
+
+        shown = dict(rows[:limit])
+        items = self._items.get_many(shown)
+        if len(items) < len(shown):
+            items |= self._load(tx, app, user, [position for position in shown if position not in items])
+        replace = msgspec.structs.replace
+        page = [replace(items[at], read=True) if state else items[at] for at, state in shown.items()]
+        return Page(page, rows[limit - 1][0] if len(rows) > limit else None, unread)
+
+    def _load(self, tx: Tx, app: int, user: int, positions: list[int]) -> dict[int, InboxItem]:
+        arrivals = store.arrivals_at(tx, positions)
+        notifications = self._core.library.load(tx, [number for _, number, _ in arrivals])
+        items = {}
+        for position, number, arrived_at in arrivals:
+            notification = notifications[number]
+            content, names = notification.content, notification.content.topics
+            if differs_by_user := len(names) > 1 or bool(names and notification.plan.users):
+                names = _own_topics(tx, app, user, names)
+            items[position] = InboxItem(
+                id=str(number),
+                title=content.title,
+                body=content.body,
+                url=content.url,
+                data=content.data or {},
+                topic=names[0] if names else None,
+                actor=content.actor,
+                category=content.category,
+                read=False,
+                created_at=clock.to_datetime(arrived_at),
+            )
+            if not differs_by_user:
+                self._items.put(position, items[position], notification.size)
+        return items
 
 
 def _own_topics(tx: Tx, app: int, user: int, names: tuple[str, ...]) -> tuple[str, ...]:

@@ -2,15 +2,19 @@
 
 from typing import NamedTuple
 
+from tidings import clock
+from tidings.apps import webhook_secrets
 from tidings.apps.keyring import Caller
-from tidings.audience import blocks, devices, directory, subscriptions, suppressions, topics, users
+from tidings.audience import blocks, devices, directory, models, subscriptions, suppressions, topics, users
 from tidings.audience.models import NewDevice, Profile, UserRecord
-from tidings.audience.subscriptions import Change
+from tidings.audience.subscriptions import LEFT, Change
+from tidings.audience.suppressions import Suppression
 from tidings.audience.topics import Topic
 from tidings.audience.users import User
 from tidings.deliveries import store as deliveries
 from tidings.errors import Invalid, NotFound
 from tidings.inbox import store as inbox
+from tidings.pipeline import events
 from tidings.pipeline.core import Core
 from tidings.pipeline.unsubscribe_link import Grant
 from tidings.storage.transaction import Tx
@@ -41,7 +45,10 @@ def erase(tx: Tx, core: Core, app: int, user: str) -> None:
     number = person.number
     if person.email:
         key, left = core.signer.address_key(person.email), subscriptions.left_by(tx, number)
-        suppressions.add(tx, [suppressions.Suppression(app, key, topic, "unsubscribed") for topic in left])
+        suppressions.add(tx, [Suppression(app, key, topic, "unsubscribed") for topic in left])
+    suppressions.forget_addresses(
+        tx, app, [core.signer.address_key(to) for to in (person.email, person.phone) if to]
+    )
     # Their blocks go with them, and what those kept out of others' inboxes must stay out.
     (others,) = blocks.around(tx, [(number, 0, 2**53)])
     core.directory.before_change(tx, sorted(others))
@@ -57,9 +64,26 @@ def add_device(tx: Tx, app: int, user: str, device: NewDevice) -> devices.Device
 
 def delete_device(tx: Tx, app: int, user: str, device: int | None, address: str | None) -> None:
     number = users.get(tx, app, user).number
-    found = [d for d in devices.of_user(tx, number) if d.id == device or d.address == address]
+    found = [d for d in devices.of_user(tx, number) if d.id == device or (address and _is_at(d, address))]
     if not devices.delete(tx, [(number, d.id) for d in found]):
         raise NotFound("The user has no such device.")
+
+
+def rotate_secret(tx: Tx, app: int, user: str, device: int, grace: float) -> devices.Device:
+    for found in devices.of_user(tx, users.get(tx, app, user).number):
+        if found.id == device and found.platform == "webhook":
+            found.secret = webhook_secrets.rotated(found.secret or "", tx.now + round(grace * clock.SECOND))
+            devices.save_secret(tx, found)
+            return found
+    raise NotFound("The user has no such webhook.")
+
+
+def _is_at(device: devices.Device, address: str) -> bool:
+    """Whether registering `address` would have stored this device's."""
+    try:
+        return models.stored_address(device.platform, address, device.secret) == device.address
+    except ValueError:
+        return False
 
 
 def subscribe(tx: Tx, core: Core, app: int, topic: str, ids: list[str], how: Subscribing) -> list[int]:
@@ -77,7 +101,7 @@ def subscribe(tx: Tx, core: Core, app: int, topic: str, ids: list[str], how: Sub
 def unsubscribe(tx: Tx, core: Core, app: int, topic: str, user: str) -> None:
     found, person = topics.find(tx, app, topic), users.find(tx, app, user)
     if found and person:
-        core.directory.change_subscriptions(tx, [Change(found.id, person.number, leave=True)])
+        _leave(tx, core, app, person.number, [found], "api")
 
 
 def topics_left_by(tx: Tx, grant: Grant) -> list[Topic]:
@@ -88,12 +112,28 @@ def topics_left_by(tx: Tx, grant: Grant) -> list[Topic]:
 
 def unsubscribe_by_link(tx: Tx, core: Core, grant: Grant) -> list[Topic]:
     left = topics_left_by(tx, grant)
-    if users.ids_of(tx, [grant.user]):
-        core.directory.change_subscriptions(tx, [Change(topic.id, grant.user, leave=True) for topic in left])
+    address = None
+    if person := users.contacts(tx, [grant.user]).get(grant.user):
+        _leave(tx, core, grant.app, grant.user, left, "link")
+        if person.email and core.signer.address_key(person.email) == grant.address_key:
+            address = person.email
     suppressions.add(
-        tx, [suppressions.Suppression(grant.app, grant.address_key, t.id, "unsubscribed") for t in left]
+        tx, [Suppression(grant.app, grant.address_key, t.id, "unsubscribed", address) for t in left]
     )
     return left
+
+
+def _leave(tx: Tx, core: Core, app: int, user: int, left: list[Topic], reason: str) -> None:
+    before = subscriptions.flags_of(tx, [(topic.id, user) for topic in left])
+    core.directory.change_subscriptions(tx, [Change(topic.id, user, leave=True) for topic in left])
+    news = [
+        {"topic": t.key, "address": None, "reason": reason}
+        for t in left
+        if before.get((t.id, user), LEFT) != LEFT
+    ]
+    events.emit(
+        tx, core, [(app, events.Happening("user.unsubscribed", tx.now, [user], data)) for data in news]
+    )
 
 
 def block(tx: Tx, core: Core, app: int, user: str, other: str) -> None:

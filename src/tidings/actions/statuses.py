@@ -6,8 +6,8 @@ from tidings import clock
 from tidings.actions import views
 from tidings.audience import subscriptions, topics, users
 from tidings.deliveries import notifications, store
-from tidings.deliveries.models import Entry, Notification, State, delivery_id, time_of, user_key
-from tidings.deliveries.status import NO_REQUEST, PENDING, REASONS, Channel, Status
+from tidings.deliveries.models import Entry, Notification, State, time_of, user_key
+from tidings.deliveries.status import NO_REQUEST, PENDING, REASONS, RECEIPT, Channel, Status
 from tidings.deliveries.store import Delivery
 from tidings.inbox import store as inbox
 from tidings.pipeline import merge, roster
@@ -67,7 +67,7 @@ def of_notification(
             more = channel, searched_to
         if more:
             break
-    return _show(tx, found, {number: notification}), more
+    return _show(tx, core, found, {number: notification}), more
 
 
 def of_user(
@@ -95,8 +95,11 @@ def of_user(
                     tx, entries[candidate], loaded[candidate], channel, list(Status), span, 1
                 )[0]
         if len(found) > limit:
-            return _show(tx, found[:limit], loaded), (found[limit - 1].notification, found[limit - 1].channel)
-    return _show(tx, found, loaded), (newest[-1], max(Channel)) if len(newest) == wanted else None
+            return _show(tx, core, found[:limit], loaded), (
+                found[limit - 1].notification,
+                found[limit - 1].channel,
+            )
+    return _show(tx, core, found, loaded), (newest[-1], max(Channel)) if len(newest) == wanted else None
 
 
 def _on_channel(
@@ -159,7 +162,11 @@ def _without_rows(
         if broadcast:
             found += (delivery for delivery in _merged(tx, entry, piece) if delivery.status in statuses)
         else:
-            due_at = plan.send_at if status is Status.scheduled else None
+            due_at = (
+                (plan.send_at or plan.created_at) + plan.delay(channel)
+                if status is Status.scheduled
+                else None
+            )
             found += (
                 Delivery(entry.id, u, channel, status, 0, due_at, reason)
                 for u in roster.read(tx, [piece])[0].users
@@ -187,11 +194,13 @@ def _waiting_for(tx: Tx, core: Core, app: int, user: int, below: int) -> list[in
     return [n.id for n in core.library.load(tx, ids).values() if roster.is_named(n.plan, user)]
 
 
-def _show(tx: Tx, deliveries: list[Delivery], loaded: dict[int, Notification]) -> list[views.Delivery]:
+def _show(
+    tx: Tx, core: Core, deliveries: list[Delivery], loaded: dict[int, Notification]
+) -> list[views.Delivery]:
     ids = users.ids_of(tx, [delivery.user for delivery in deliveries])
     return [
         views.Delivery(
-            id=delivery_id(d.notification, d.user, d.channel),
+            id=core.ids.make(d.notification, d.channel, d.user),
             notification=str(d.notification),
             user=ids.get(d.user),
             address=loaded[d.notification].plan.addresses[d.user] if d.user < 0 else None,
@@ -209,7 +218,14 @@ def _show(tx: Tx, deliveries: list[Delivery], loaded: dict[int, Notification]) -
                     reason=attempt.reason or None,
                 )
                 for attempt in d.attempts or ()
-                if attempt.result not in NO_REQUEST
+                if attempt.result not in NO_REQUEST and attempt.device != RECEIPT
+            ],
+            receipts=[
+                views.Report(
+                    clock.to_datetime(time_of(d.notification) + r.after), r.result.name, r.reason or None
+                )
+                for r in d.attempts or ()
+                if r.device == RECEIPT
             ],
         )
         for d in deliveries

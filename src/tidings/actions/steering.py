@@ -6,15 +6,15 @@ from tidings import clock
 from tidings.actions import statuses, views
 from tidings.apps import store as apps
 from tidings.deliveries import idempotency, notifications
-from tidings.deliveries.models import Entry
+from tidings.deliveries.models import Entry, State
 from tidings.errors import Conflict, Invalid, NotFound
 from tidings.pipeline import control
 from tidings.pipeline.core import Core
-from tidings.pipeline.dispatch.worker import Worker
+from tidings.pipeline.dispatch.fleet import Fleet
 from tidings.pipeline.ledger import Ledger
 from tidings.queue import controls, outbox
 from tidings.queue.controls import Brake
-from tidings.queue.lanes import INBOX, Lane
+from tidings.queue.lanes import EVENTS, INBOX, Lane
 from tidings.storage.transaction import Tx
 
 _CANCELLED_AT_ONCE = 200
@@ -67,12 +67,10 @@ def brakes(core: Core, app: int) -> list[views.Brake]:
     ]
 
 
-def providers(core: Core, workers: list[Worker], app: int) -> list[views.Provider]:
+def providers(core: Core, fleet: Fleet, app: int) -> list[views.Provider]:
     shown = []
-    for worker in workers:
+    for worker in fleet.of_app(app):
         configured, health = worker.configured, worker.health()
-        if configured not in core.routes.of_app(app):
-            continue
         state = "throttled" if health.throttled else "ok"
         if {Brake(app), Brake(app, "", configured.name)} & core.bus.controls.brakes:
             state = "paused"
@@ -90,6 +88,8 @@ def providers(core: Core, workers: list[Worker], app: int) -> list[views.Provide
                 origins_down=health.origins_down,
                 last_error=error,
                 last_error_at=clock.maybe_datetime(error_at),
+                fallback=configured.fallback,
+                settings=None if (worker.app, configured.name) in fleet.fixed else configured.keys,
             )
         )
     return shown
@@ -132,18 +132,19 @@ async def cancel(core: Core, scope: Brake) -> int:
     """Returns how many notifications it touched."""
     ids, in_scope = await core.database.read(_in_scope, core, scope)
 
-    def cancel_some(tx: Tx, some: list[int]) -> None:
+    def cancel_some(tx: Tx, some: list[int]) -> int:
         ledger = Ledger(tx, core)
         ledger.open(some)
+        live = [entry for entry in ledger.entries.values() if entry.state is not State.cancelled]
         if scope.provider:
-            control.cancel_provider(ledger, list(ledger.entries.values()), scope.provider, in_scope)
+            control.cancel_provider(ledger, live, scope.provider, in_scope)
         else:
-            control.cancel(ledger, list(ledger.entries.values()))
+            control.cancel(ledger, live)
         ledger.commit()
+        return len(live)
 
-    for start in range(0, len(ids), _CANCELLED_AT_ONCE):
-        await core.database.write(cancel_some, ids[start : start + _CANCELLED_AT_ONCE])
-    return len(ids)
+    chunks = (ids[start : start + _CANCELLED_AT_ONCE] for start in range(0, len(ids), _CANCELLED_AT_ONCE))
+    return sum([await core.database.write(cancel_some, chunk) for chunk in chunks])
 
 
 def _in_scope(tx: Tx, core: Core, scope: Brake) -> tuple[list[int], list[Lane]]:
@@ -154,7 +155,7 @@ def _in_scope(tx: Tx, core: Core, scope: Brake) -> tuple[list[int], list[Lane]]:
 
 
 def _check_provider(tx: Tx, core: Core, brake: Brake) -> None:
-    known = [INBOX, *(provider.name for provider in core.routes.of_app(brake.app))]
+    known = [INBOX, EVENTS, *(provider.name for provider in core.routes.of_app(brake.app))]
     # One that has left the settings may still have work waiting for it.
     if brake.provider not in (
         "",

@@ -40,6 +40,14 @@ class Attempt(Struct):
     reason: str | None
 
 
+class Report(Struct):
+    """What a service or a client said later: `delivered`, `opened` or `bounced`."""
+
+    at: datetime
+    event: str
+    reason: str | None
+
+
 class Delivery(Struct):
     """One recipient on one channel. `detail` explains a `reason` that is a code."""
 
@@ -53,6 +61,7 @@ class Delivery(Struct):
     detail: str | None
     scheduled_for: datetime | None
     attempts: list[Attempt]
+    receipts: list[Report]
 
 
 class Progress(Struct):
@@ -136,6 +145,19 @@ class Provider(Struct):
     origins_down: int
     last_error: str | None
     last_error_at: datetime | None
+    fallback: str | None
+    # Less its secrets. Only for one that was set through the API.
+    settings: dict[str, Any] | None
+
+
+class Suppression(Struct):
+    """`scope` is `all`, `topics` (mail to any topic) or `topic`. An erased user's `address` is null."""
+
+    address: str | None
+    scope: str
+    topic: str | None
+    reason: str
+    created_at: datetime
 
 
 class RowError(Struct):

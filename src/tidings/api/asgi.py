@@ -1,7 +1,10 @@
 """The ASGI application: match, authorise, parse, call, answer."""
 
+import base64
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
@@ -10,6 +13,7 @@ import msgspec
 from tidings import inputs
 from tidings.api.call import Call, Message, Problem, Services
 from tidings.api.routing import Access, Content, Route, Router
+from tidings.apps.keyring import Caller, Credentials
 from tidings.errors import (
     Forbidden,
     Invalid,
@@ -41,46 +45,69 @@ class Application:
         try:
             route, values = self._router.match(scope["method"], scope["raw_path"])
             call = Call(self._services, scope, receive)
-            if route.access is not Access.OPEN:
-                await self._authorise(call, route.access)
-            arguments = _arguments(route, values, scope["query_string"])
+            if route.scopes:
+                credentials = call.headers.get(b"authorization"), call.headers.get(b"tidings-app")
+                caller = self._services.keyring.recent.get(credentials) or await self._identify(
+                    call, credentials
+                )
+                if caller.scope not in route.scopes:
+                    raise Forbidden(
+                        f"This needs a key of scope {' or '.join(route.scopes)}, not {caller.scope}."
+                    )
+                call.caller, call.app = caller, caller.app
+            query = call.query
+            arguments = _arguments(route, values, query) if values or query or route.query else {}
             if route.body:
                 arguments["body"] = inputs.decode(await call.body() or b"{}", route.body)
             reply = await route.handler(call, **arguments)
         except TidingsError as error:
-            reply = _problem(error)
+            reply = _problem(error, route)
         except Exception:
             # The template, because a real path may hold a user's id or a token.
             log.exception("request failed", extra={"route": route and f"{route.method} {route.path}"})
-            reply = _problem(TidingsError("Something went wrong in the server. Its log has the cause."))
+            reply = _problem(
+                TidingsError("Something went wrong in the server. Its log has the cause."), route
+            )
 
         if reply is None:
             status, body, headers = 204, b"", []
         elif isinstance(reply, Content):
             status, body = reply.status, reply.body
-            headers = [
-                (b"content-type", reply.media_type.encode()),
-                (b"content-length", b"%d" % len(body)),
-                *reply.headers,
-            ]
+            headers = list(reply.headers)
+            if status != 204:
+                headers += (
+                    (b"content-type", reply.media_type.encode()),
+                    (b"content-length", b"%d" % len(body)),
+                )
         else:
             status, body = route.status if route else 200, _encode(reply)
             headers = [_JSON, (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
-    async def _authorise(self, call: Call, access: Access) -> None:
+    async def _identify(self, call: Call, credentials: Credentials) -> Caller:
         scheme, _, secret = (call.header(b"authorization") or "").partition(" ")
-        if scheme.lower() != "bearer" or not secret:
+        if scheme.lower() == "basic":
+            secret = _password(secret)
+        if scheme.lower() not in ("bearer", "basic") or not secret:
             raise Unauthorized("Send the header `Authorization: Bearer KEY`.")
-        caller = call.caller = await self._services.keyring.identify(
-            secret.strip(), call.header(b"tidings-app")
-        )
-        call.app = caller.app
-        if caller.scope not in access.value:
-            raise Forbidden(
-                f"This needs a key of scope {' or '.join(access.value)}; this one's is {caller.scope}."
+        keyring, app = self._services.keyring, call.header(b"tidings-app")
+        caller = await keyring.recent.through(credentials, lambda: keyring.identify(secret.strip(), app))
+        # A browser repeats Basic credentials by itself, so they are only for services that can
+        # send nothing else.
+        if scheme.lower() == "basic" and caller.scope != "receipts":
+            keyring.recent.invalidate(credentials)
+            raise Unauthorized(
+                "Only a key of scope receipts may be a password. Send `Authorization: Bearer KEY`."
             )
+        return caller
+
+
+def _password(credentials: str) -> str:
+    try:
+        return base64.b64decode(credentials).decode().partition(":")[2]
+    except ValueError:
+        return ""
 
 
 def _arguments(route: Route, values: tuple[bytes, ...], query: bytes) -> dict[str, Any]:
@@ -88,16 +115,10 @@ def _arguments(route: Route, values: tuple[bytes, ...], query: bytes) -> dict[st
     try:
         for (name, kind), value in zip(route.parameters, values, strict=True):
             arguments[name] = _parameter(name, kind, unquote(value.decode(), errors="strict"))
-        # Mail providers and monitors add parameters of their own to the URLs of open routes.
-        if route.query or (query and route.access is not Access.OPEN):
-            pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict") if query else []
-            fields = {name: inputs.line(name, value) for name, value in pairs}
-            if len(fields) < len(pairs):
-                names = [name for name, _ in pairs]
-                raise ValueError(f"`{max(fields, key=names.count)}` is given twice in the query")
-            parsed = inputs.convert(fields, route.query or inputs.Input, strict=False)
-            if route.query:
-                arguments["query"] = parsed
+        if route.query:
+            arguments["query"] = _query(route.query, query)
+        elif query and route.scopes:  # Mail providers and monitors add their own to the URLs of open routes.
+            _query(inputs.Input, query)
     except UnicodeDecodeError:
         raise Malformed("The path or the query is not UTF-8. Percent-encode its UTF-8 bytes.") from None
     except ValueError as error:
@@ -105,22 +126,38 @@ def _arguments(route: Route, values: tuple[bytes, ...], query: bytes) -> dict[st
     return arguments
 
 
+@lru_cache(maxsize=64)
+def _query(shape: type, query: bytes) -> object:
+    """Clients repeat their queries. Handlers share the result, and do not change it."""
+    pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
+    fields = {name: inputs.line(name, value) for name, value in pairs}
+    if len(fields) < len(pairs):
+        raise ValueError(
+            f"`{Counter(name for name, _ in pairs).most_common(1)[0][0]}` is given twice in the query"
+        )
+    return inputs.convert(fields, shape, strict=False)
+
+
 def _parameter(name: str, kind: type, text: str) -> str | int:
     if kind is int:
         if not (text.isascii() and text.isdigit() and len(text) <= 18):
             raise NotFound(f"There is no {name} with that id.")
         return int(text)
+    if name == "address":
+        return inputs.address(name, text)
     if name == "token":
         return text
     return inputs.topic(name, text) if name == "topic" else inputs.name(name, text)
 
 
-def _problem(error: TidingsError) -> Content:
+def _problem(error: TidingsError, route: Route | None) -> Content:
     headers = []
     if error.retry_after is not None:
         headers.append((b"retry-after", b"%d" % error.retry_after))
     if isinstance(error, Unauthorized):
-        headers.append((b"www-authenticate", b"Bearer"))
+        # Amazon SNS sends the credentials in a URL only once it has been asked for them in this way.
+        wants_password = route and route.access is Access.RECEIPTS
+        headers.append((b"www-authenticate", b'Basic realm="Tidings"' if wants_password else b"Bearer"))
     if isinstance(error, MethodNotAllowed):
         headers.append((b"allow", ", ".join(error.allowed).encode()))
     return Content("application/problem+json", _encode(Problem.of(error)), error.status, tuple(headers))

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from tidings import inputs
 from tidings.actions.importing import Import
+from tidings.actions.inboxes import Inboxes
 from tidings.actions.views import Page
 from tidings.apps.keyring import Caller, Keyring
 from tidings.errors import Invalid, Malformed, TidingsError, TimedOut, TooLarge
@@ -17,7 +18,8 @@ from tidings.inputs import Input
 from tidings.pipeline import merge
 from tidings.pipeline.accept import Acceptor
 from tidings.pipeline.core import Core
-from tidings.pipeline.dispatch.worker import Worker
+from tidings.pipeline.dispatch.fleet import Fleet
+from tidings.providers.contract import Receipt
 from tidings.storage.transaction import Tx
 
 T = TypeVar("T")
@@ -32,7 +34,9 @@ class Services:
     core: Core
     keyring: Keyring
     acceptor: Acceptor
-    workers: list[Worker]
+    inboxes: Inboxes
+    fleet: Fleet
+    apply_receipts: Callable[[Tx, list[tuple[int | None, Receipt]]], list[bool]]
     imports: dict[tuple[int, str], Import] = field(default_factory=dict)
     draining: bool = False
 
@@ -40,6 +44,10 @@ class Services:
 class Paging(Input):
     limit: Annotated[int, Meta(ge=1, le=1000)] = 50
     cursor: str | None = None
+
+
+class Rotation(Input):
+    grace: Annotated[float, Meta(ge=0, le=30 * 86_400)] = 86_400
 
 
 class Problem(Struct):
@@ -59,7 +67,7 @@ class Problem(Struct):
 
 
 class Call:
-    __slots__ = ("_receive", "app", "caller", "core", "headers", "path", "services")
+    __slots__ = ("_receive", "app", "caller", "core", "headers", "path", "query", "services")
 
     caller: Caller
     app: int
@@ -69,6 +77,7 @@ class Call:
         self.core = services.core
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.path: bytes = scope["raw_path"]
+        self.query: bytes = scope["query_string"]
         self._receive = receive
 
     def header(self, name: bytes) -> str | None:

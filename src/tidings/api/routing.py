@@ -19,6 +19,7 @@ class Access(enum.Enum):
 
     OPEN = ()
     SEND = ("send", "full", "operator")
+    RECEIPTS = ("receipts", "full", "operator")
     FULL = ("full", "operator")
     OPERATOR = ("operator",)
 
@@ -46,6 +47,10 @@ class Route:
     query: Any
     body: Any
     reply: Any
+    scopes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.scopes = self.access.value
 
 
 class Routes(list[Route]):

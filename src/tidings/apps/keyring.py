@@ -9,6 +9,9 @@ from tidings.errors import Forbidden, Unauthorized
 from tidings.storage.cache import Cache
 from tidings.storage.database import Database
 
+# The headers `Authorization` and `Tidings-App`, as they came.
+Credentials = tuple[bytes | None, bytes | None]
+
 
 class Caller(NamedTuple):
     app: int
@@ -20,7 +23,7 @@ class Keyring:
     def __init__(self, database: Database, operator_key: str, app_ids: dict[str, int]) -> None:
         self._database = database
         self._operator = store.digest(operator_key)
-        self._keys: Cache[str, Key] = Cache(10_000)
+        self.recent: Cache[Credentials, Caller] = Cache(1000)
         # An app keeps its name and id for good, so /metrics answers however long the database is down.
         self._app_ids = dict(app_ids)
 
@@ -28,7 +31,7 @@ class Keyring:
         hashed = store.digest(secret)
         scope: Scope = "operator"
         if not hmac.compare_digest(hashed, self._operator):
-            key = self._keys.get(hashed) or await self._keys.through(hashed, lambda: self._load(hashed))
+            key = await self._load(hashed)
             if key.app is not None and app_name not in (None, key.app):
                 raise Forbidden("`Tidings-App` names another app than this key's. Leave the header out.")
             scope, app_name = key.scope, key.app or app_name
@@ -38,7 +41,8 @@ class Keyring:
         return Caller(app, name, scope)
 
     async def revoke(self, key: int) -> None:
-        self._keys.invalidate(await self._database.write(store.revoke_key, key))
+        await self._database.write(store.revoke_key, key)
+        self.recent.clear()
 
     async def _load(self, hashed: str) -> Key:
         if key := await self._database.glance(store.find_live_key, hashed):

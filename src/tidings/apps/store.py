@@ -8,7 +8,7 @@ from tidings.errors import NotFound
 from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx
 
-Scope = Literal["operator", "full", "send"]
+Scope = Literal["operator", "full", "send", "receipts"]
 
 
 class App(Row):
@@ -91,10 +91,8 @@ def list_keys(tx: Tx, after: int, limit: int) -> list[Key]:
     return tx.all(Key, f"{_KEYS} WHERE k.id > :after ORDER BY k.id LIMIT :limit", after=after, limit=limit)
 
 
-def revoke_key(tx: Tx, key: int) -> str:
-    """Returns the key's hash."""
-    hashed = tx.first(str, "SELECT digest FROM api_keys WHERE id = :id", id=key)
-    if hashed is None:
+def revoke_key(tx: Tx, key: int) -> None:
+    if not tx.run(
+        "UPDATE api_keys SET revoked_at = coalesce(revoked_at, :now) WHERE id = :id", id=key, now=tx.now
+    ):
         raise NotFound("There is no key with that id.")
-    tx.run("UPDATE api_keys SET revoked_at = :now WHERE id = :id AND revoked_at IS NULL", id=key, now=tx.now)
-    return hashed

@@ -1,11 +1,10 @@
 """Devices. Registering again is harmless, and a push token has one owner."""
 
-import base64
 import hashlib
-import secrets
 from collections import Counter
 from collections.abc import Iterable
 
+from tidings.apps import webhook_secrets
 from tidings.audience.models import MAX_DEVICES, NewDevice
 from tidings.errors import Invalid
 from tidings.storage.sql import Row
@@ -25,15 +24,9 @@ class Device(Row):
     secret: str | None
 
 
-class TooManyDevices(Invalid):
-    def __init__(self, user: int) -> None:
-        super().__init__(f"`devices`: a user has {MAX_DEVICES} active devices at most. Delete one first.")
-        self.user = user
-
-
 def _address_key(app: int, user: int, device: NewDevice) -> tuple[int, str, int]:
     # Many users may share a URL, but not a token.
-    identity = f"{user} {device.url}" if device.url else device.address
+    identity = f"{user} {device.address}" if device.url else device.address
     fingerprint = hashlib.blake2b(identity.encode(), digest_size=8).digest()
     return app, device.platform, int.from_bytes(fingerprint, signed=True)
 
@@ -57,9 +50,9 @@ def register(tx: Tx, wanted: list[tuple[int, int, NewDevice]]) -> list[Device]:
     ):
         old = stored.get(key)
         if old and old.user == user:
-            number, secret = old.id, old.secret
+            number, secret = old.id, new.secret or old.secret
         else:
-            secret = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}" if new.url else None
+            secret = webhook_secrets.new() if new.platform == "webhook" else new.secret
         devices[key] = Device(
             user, number, app, new.platform, new.provider, None, key[2], tx.now, new.address, secret
         )
@@ -69,14 +62,19 @@ def register(tx: Tx, wanted: list[tuple[int, int, NewDevice]]) -> list[Device]:
         """INSERT INTO devices SELECT * FROM ROWS(:batch, user_no INT, id INT, app INT, platform TEXT,
             provider TEXT, disabled TEXT, fingerprint INT, registered_at INT, address TEXT, secret TEXT) r
         WHERE true ON CONFLICT (user_no, id) DO UPDATE
-        SET provider = excluded.provider, disabled = NULL, registered_at = excluded.registered_at""",
+        SET provider = excluded.provider, secret = excluded.secret, disabled = NULL,
+            registered_at = excluded.registered_at""",
         list(devices.values()),
     )
     sql = "SELECT user_no FROM devices WHERE user_no IN :users AND disabled IS NULL"
-    user, most = Counter(tx.all(int, sql, users=[user for _, user, _ in wanted])).most_common(1)[0]
-    if most > MAX_DEVICES:
-        raise TooManyDevices(user)
+    if max(Counter(tx.all(int, sql, users=[user for _, user, _ in wanted])).values()) > MAX_DEVICES:
+        raise Invalid(f"`devices`: a user has {MAX_DEVICES} active devices at most. Delete one first.")
     return [devices[key] for key in keys]
+
+
+def save_secret(tx: Tx, device: Device) -> None:
+    sql = "UPDATE devices SET secret = :secret WHERE user_no = :user AND id = :id"
+    tx.run(sql, secret=device.secret, user=device.user, id=device.id)
 
 
 def of_user(tx: Tx, user: int) -> list[Device]:
@@ -104,19 +102,22 @@ def addresses_of(tx: Tx, users: list[int]) -> dict[int, Address]:
     return {row.device: row for row in tx.all(Address, sql, users=users)} if users else {}
 
 
-def any_on(tx: Tx, app: int, platforms: list[str]) -> bool:
-    sql = "SELECT 1 FROM devices WHERE app_id = :app AND platform IN TEXTS(:platforms) LIMIT 1"
-    return bool(tx.all(int, sql, app=app, platforms=platforms))
+def platforms_in_use(tx: Tx, app: int, platforms: list[str]) -> set[str]:
+    sql = """SELECT r.name FROM ROWS(:platforms, name TEXT) r
+        WHERE (SELECT 1 FROM devices WHERE app_id = :app AND platform = r.name LIMIT 1) = 1"""
+    return set(tx.all(str, sql, app=app, platforms=[(platform,) for platform in platforms]))
 
 
-def disable(tx: Tx, proofs: list[tuple[int, int, str, int]]) -> None:
-    """Takes (user, id, reason, time of the proof). A device registered since then stays."""
-    tx.run_batch(
-        """UPDATE devices SET disabled = r.reason
-        FROM ROWS(:batch, owner INT, device INT, reason TEXT, at INT) r
-        WHERE user_no = r.owner AND id = r.device AND registered_at <= r.at""",
-        proofs,
-    )
+def disable(tx: Tx, proofs: list[tuple[int, int, str, int]]) -> list[int]:
+    """Takes (user, id, reason, time of the proof), and returns the ids disabled. One registered
+    since stays."""
+    if not proofs:
+        return []
+    rows = "ROWS(:batch, owner INT, device INT, reason TEXT, at INT) r"
+    proven = "user_no = r.owner AND id = r.device AND registered_at <= r.at AND disabled IS NULL"
+    ids = tx.all(int, f"SELECT id FROM {rows} CROSS JOIN devices WHERE {proven}", batch=proofs)
+    tx.run_batch(f"UPDATE devices SET disabled = r.reason FROM {rows} WHERE {proven}", proofs)
+    return ids
 
 
 def delete(tx: Tx, devices: Iterable[tuple[int, int]]) -> int:

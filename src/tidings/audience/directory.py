@@ -107,11 +107,8 @@ def _forbidden_field(
         if getattr(record, field) not in (UNSET, stored):
             return field
     for device, owner in zip(record.devices, owners, strict=True):
-        if owner is None or (owner.user, owner.provider, owner.disabled) != (
-            user.number,
-            device.provider,
-            None,
-        ):
+        wanted = user.number, device.provider, None, device.secret or (owner and owner.secret)
+        if owner is None or (owner.user, owner.provider, owner.disabled, owner.secret) != wanted:
             return "devices"
     return "topics" if record.topics else "blocks" if record.blocks else None
 

@@ -5,9 +5,11 @@ import zoneinfo
 from functools import cache
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from tidings import inputs
+from tidings.audience import chat_addresses, push_addresses
 from tidings.inputs import Input
 
 MAX_DEVICES = 100
@@ -16,6 +18,21 @@ MAX_TOPICS = 10_000
 _LOCALE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,4}")
 _CLOCK_TIME = re.compile(r"([01]\d|2[0-3]):[0-5]\d", re.ASCII)
 _APNS_TOKEN = re.compile(r"(?:[0-9a-f]{2}){1,200}")
+
+
+def _apns_token(text: str) -> str:
+    if not _APNS_TOKEN.fullmatch(text.lower()):
+        raise ValueError("`token` must be the device token in hexadecimal, without spaces")
+    return text.lower()
+
+
+_TOKENS = {"apns": _apns_token, "fcm": push_addresses.fcm_token, "onesignal": push_addresses.onesignal_token}
+# The fields that a platform needs, and those that it may have. Any other has a `token`.
+_DEVICE_FIELDS = {
+    "webpush": (("endpoint", "keys"), ()),
+    "webhook": (("url",), ()),
+    "chat": (("url",), ("service", "token")),
+}
 
 
 @cache
@@ -63,28 +80,64 @@ class Profile(Input):
             inputs.data("data", self.data)
 
 
-class NewDevice(Input):
-    platform: Literal["apns", "webhook"]
+class WebPushKeys(Input):
+    p256dh: str
+    auth: str
+
+
+class NewDevice(Input, dict=True):
+    """`token` for apns, fcm and onesignal; `endpoint` and `keys` for webpush; `url` for webhook and chat.
+
+    A chat URL on a host of your own also needs its `service`, and for ntfy may have a `token`.
+    """
+
+    platform: Literal["apns", "fcm", "onesignal", "webpush", "webhook", "chat"]
     token: str | None = None
     url: str | None = None
+    endpoint: str | None = None
+    keys: WebPushKeys | None = None
+    service: str | None = None
     provider: str | None = None
+    # Taken and not used, so that a browser's subscription can be passed on as it is.
+    expiration_time: float | None = msgspec.field(default=None, name="expirationTime")
 
     def __post_init__(self) -> None:
-        needed, other = ("url", "token") if self.platform == "webhook" else ("token", "url")
-        if getattr(self, needed) is None or getattr(self, other) is not None:
-            raise ValueError(f"The platform {self.platform} needs `{needed}` and takes no `{other}`")
-        if self.url is not None:
-            self.url = inputs.web_url("url", self.url)
-        if self.token is not None:
-            self.token = self.token.lower()
-            if not _APNS_TOKEN.fullmatch(self.token):
-                raise ValueError("`token` must be the device token in hexadecimal, without spaces")
+        needed, optional = _DEVICE_FIELDS.get(self.platform, (("token",), ()))
+        for field in ("token", "url", "endpoint", "keys", "service"):
+            given = getattr(self, field) is not None
+            if given != (field in needed) and field not in optional:
+                raise ValueError(f"The platform {self.platform} {'takes no' if given else 'needs'} `{field}`")
         if self.provider is not None:
             inputs.name("provider", self.provider)
+        # The address as it is stored, and what its provider needs beside it.
+        self.address, self.secret = self._registration()
 
     @property
-    def address(self) -> str:
-        return self.url or self.token or ""
+    def url_field(self) -> str | None:
+        return "url" if self.url is not None else "endpoint" if self.endpoint is not None else None
+
+    def _registration(self) -> tuple[str, str | None]:
+        if self.endpoint is not None and self.keys is not None:
+            endpoint = inputs.web_url("endpoint", self.endpoint)
+            return endpoint, push_addresses.webpush_keys(self.keys.p256dh, self.keys.auth)
+        if self.url is None:
+            return _TOKENS[self.platform](self.token or ""), None
+        url = inputs.web_url("url", self.url)
+        return (
+            chat_addresses.register(url, self.service, self.token) if self.platform == "chat" else (url, None)
+        )
+
+
+def stored_address(platform: str, address: str, secret: str | None) -> str:
+    """A token or URL, spelled as registering it would store it."""
+    if platform in _TOKENS:
+        return _TOKENS[platform](address)
+    url = inputs.web_url("token", address)
+    return (
+        chat_addresses.register(url, chat_addresses.read_secret(secret)[0], None)[0]
+        if platform == "chat"
+        else url
+    )
 
 
 class EdgeOptions(Input):

@@ -1,11 +1,19 @@
-"""Opt-outs and hard bounces, by a keyed hash of the address, so that they outlive erasure and new ids."""
+"""Addresses that are not to be sent to. They are found by a keyed hash, which outlives erasure and
+new ids."""
 
+from tidings import clock
 from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx
 
-# Scopes, beside the id of one topic.
+# Scopes, beside the id of one topic. The three below zero stop everything, and are lifted separately.
 EVERY_TOPIC = 0
 EVERYTHING = -1
+COMPLAINT = -2
+STOP = -3
+
+# This many, with no delivery in between and none a month after the last, count as a hard bounce.
+SOFT_BOUNCES = 3
+_SOFT_BOUNCES_APART = 30 * clock.DAY
 
 
 class Suppression(Row):
@@ -13,12 +21,16 @@ class Suppression(Row):
     address_key: int
     scope: int
     reason: str
+    # For the operator's list. Erasing the user who holds the address clears it.
+    address: str | None = None
+    created_at: int = 0
 
 
-def add(tx: Tx, suppressions: list[Suppression]) -> None:
-    tx.run_batch(
+def add(tx: Tx, suppressions: list[Suppression]) -> int:
+    """Returns how many were new."""
+    return tx.run_batch(
         """INSERT INTO suppressions SELECT r.*, :now
-        FROM ROWS(:batch, app INT, key INT, scope INT, reason TEXT) r
+        FROM ROWS(:batch, app INT, key INT, scope INT, reason TEXT, address TEXT) r
         WHERE true ON CONFLICT DO NOTHING""",
         suppressions,
         now=tx.now,
@@ -39,6 +51,42 @@ def find(tx: Tx, addresses: list[tuple[int, int]]) -> dict[tuple[int, int], dict
     sql = """SELECT s.app_id, s.address_key, s.scope, s.reason FROM ROWS(:addresses, app INT, key INT) r
         CROSS JOIN suppressions s WHERE s.app_id = r.app AND s.address_key = r.key"""
     found: dict[tuple[int, int], dict[int, str]] = {}
-    for row in tx.all(Suppression, sql, addresses=addresses) if addresses else []:
-        found.setdefault((row.app, row.address_key), {})[row.scope] = row.reason
+    for app, key, scope, reason in (
+        tx.all(tuple[int, int, int, str], sql, addresses=addresses) if addresses else []
+    ):
+        found.setdefault((app, key), {})[scope] = reason
     return found
+
+
+def page(tx: Tx, app: int, key: int | None, after: tuple[int, int] | None, limit: int) -> list[Suppression]:
+    """`after` is (address key, scope)."""
+    sql = f"""SELECT * FROM suppressions WHERE app_id = :app {"" if key is None else "AND address_key = :key"}
+        AND (address_key, scope) > (:after, :scope) ORDER BY address_key, scope LIMIT :limit"""
+    first, scope = after or (-(2**63), STOP - 1)
+    return tx.all(Suppression, sql, app=app, key=key, after=first, scope=scope, limit=limit)
+
+
+def forget_addresses(tx: Tx, app: int, keys: list[int]) -> None:
+    tx.run_batch(
+        "UPDATE suppressions SET address = NULL WHERE app_id = :app AND address_key IN :batch", keys, app=app
+    )
+
+
+def count_soft_bounce(tx: Tx, app: int, key: int) -> int:
+    """Returns how many the address has had in a row."""
+    tx.run(
+        """INSERT INTO soft_bounces VALUES (:app, :key, 1, :now) ON CONFLICT (app_id, address_key) DO UPDATE
+        SET run = CASE WHEN soft_bounces.last_at > :recently THEN soft_bounces.run + 1 ELSE 1 END,
+        last_at = :now""",
+        app=app,
+        key=key,
+        now=tx.now,
+        recently=tx.now - _SOFT_BOUNCES_APART,
+    )
+    return tx.all(
+        int, "SELECT run FROM soft_bounces WHERE app_id = :app AND address_key = :key", app=app, key=key
+    )[0]
+
+
+def forget_soft_bounces(tx: Tx, app: int, key: int) -> None:
+    tx.run("DELETE FROM soft_bounces WHERE app_id = :app AND address_key = :key", app=app, key=key)

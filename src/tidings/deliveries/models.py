@@ -29,10 +29,6 @@ def user_key(user: int) -> str:
     return f"\x1f{user}"
 
 
-def delivery_id(notification: int, user: int, channel: Channel) -> str:
-    return f"dlv_{notification}_{channel.value}_{user if user > 0 else f'a{-user}'}"
-
-
 class State(enum.IntEnum):
     scheduled = 1
     sending = 2
@@ -51,6 +47,24 @@ class Content(msgspec.Struct, omit_defaults=True, gc=False):
     topics: tuple[str, ...] = ()
     actor: str | None = None
     category: str | None = None
+
+
+class Style(msgspec.Struct, omit_defaults=True, gc=False):
+    """What providers are told beside the content."""
+
+    collapse_key: str | None = None
+    badge: int | None = None
+    sound: str | None = None
+    image: str | None = None
+    silent: bool = False
+    # By a provider's type or name.
+    overrides: dict[str, dict[str, Any]] | None = None
+
+
+class File(msgspec.Struct, array_like=True):
+    filename: str
+    content_type: str
+    content: bytes
 
 
 class Plan(msgspec.Struct, omit_defaults=True, gc=False):
@@ -73,12 +87,21 @@ class Plan(msgspec.Struct, omit_defaults=True, gc=False):
     sender: str | None = None
     reply_to: str | None = None
     post: str | None = None
+    style: Style | None = None
+    has_files: bool = False
+    # For the channels of an escalation: how long after the start each goes, unless it was seen by then.
+    delays: dict[int, int] | None = None
+
+    def delay(self, channel: int) -> int:
+        return self.delays.get(channel, 0) if self.delays else 0
 
 
 class Notification(Row):
     id: int
     content: Content
     plan: Plan
+    # Roughly the memory that it takes.
+    size: int = 0
 
     def audience_keys(self) -> tuple[str, ...]:
         if self.plan.send_at is None:
@@ -94,6 +117,8 @@ class Cursor(msgspec.Struct, omit_defaults=True, gc=False):
     after: int | None = None
     # Recipients expanded since the current shard's turn began.
     in_shard: int = 0
+    # While an escalation waits for its time.
+    due_at: int | None = None
     # Set when expansion kept failing and was set aside.
     error: str | None = None
 
@@ -113,6 +138,10 @@ class Progress(msgspec.Struct, omit_defaults=True, gc=False):
     cut: dict[int, int | None] = {}
     # Providers whose share of it the operator has cancelled.
     dropped: tuple[str, ...] = ()
+    # When it was resumed, if it was paused before it had started.
+    resumed_at: int | None = None
+    # A receipt has come for a delivery whose attempt was not yet recorded.
+    overtaken: bool = False
     own_lane: bool = False
     retracted: bool = False
 
@@ -150,7 +179,7 @@ class Entry(Row):
         if cursor and cursor.error:
             return Status.exhausted, cursor.error
         waits_for_its_time = self.progress.position is None and self.state is not State.sending
-        return Status.scheduled if waits_for_its_time else Status.queued, None
+        return Status.scheduled if waits_for_its_time or (cursor and cursor.due_at) else Status.queued, None
 
     def counts(self) -> dict[Channel, Counter[Status]]:
         counts = {
@@ -166,6 +195,8 @@ class Entry(Row):
         """What it adds to the backlog, by channel."""
         if self.finished_at is not None:
             return {}
-        return {
-            channel: sum(counts[status] for status in PENDING) for channel, counts in self.counts().items()
-        }
+        pending = {c: sum(by.get(status, 0) for status in PENDING) for c, by in self.progress.counts.items()}
+        for channel, cursor in self.progress.cursors.items():
+            if self.unexpanded_status(Channel(channel))[0] is Status.queued:
+                pending[channel] = pending.get(channel, 0) + cursor.remaining
+        return pending

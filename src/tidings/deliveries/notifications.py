@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tidings.deliveries.models import Content, Entry, Notification, Plan, State
+from tidings.deliveries.models import Entry, File, Notification, State
 from tidings.errors import NotFound
 from tidings.storage.cache import Cache
 from tidings.storage.transaction import Tx, to_json
@@ -20,17 +20,29 @@ class Library:
 
     def __init__(self) -> None:
         self._cache: Cache[int, Notification] = Cache(16 << 20)
+        self._files: Cache[int, list[File]] = Cache(16 << 20)
 
     def load(self, tx: Tx, ids: list[int]) -> dict[int, Notification]:
-        found = {number: hit for number in ids if (hit := self._cache.get(number))}
+        found = self._cache.get_many(ids)
         if missing := [number for number in ids if number not in found]:
-            sql = """SELECT notification_id, content, plan, length(content) + length(plan)
+            sql = """SELECT notification_id, content, plan, 600 + 4 * (length(content) + length(plan))
                 FROM contents WHERE notification_id IN :ids"""
-            for number, content, plan, size in tx.all(tuple[int, Content, Plan, int], sql, ids=missing):
-                found[number] = Notification(number, content, plan)
+            for notification in tx.all(Notification, sql, ids=missing):
+                found[notification.id] = notification
                 # Only once committed: the id of one that is rolled back may be given again.
-                tx.after_commit(self._cache.put, number, found[number], 600 + 4 * size)
+                tx.after_commit(self._cache.put, notification.id, notification, notification.size)
         return found
+
+    def files(self, tx: Tx, notification: int) -> list[File]:
+        if (files := self._files.get(notification)) is None:
+            sql = "SELECT files FROM attachments WHERE notification_id = :id"
+            files = tx.all(list[File], sql, id=notification)[0]
+            tx.after_commit(self._files.put, notification, files, sum(600 + len(f.content) for f in files))
+        return files
+
+
+def attach(tx: Tx, notification: int, files: list[File]) -> None:
+    tx.run("INSERT INTO attachments VALUES (:id, :files)", id=notification, files=files)
 
 
 def insert(tx: Tx, new: list[tuple[Entry, Notification]]) -> None:
@@ -124,6 +136,7 @@ def delete(tx: Tx, gone: list[tuple[Entry, Notification]]) -> None:
         [(entry.app, topic, n.id) for entry, n in gone for topic in n.audience_keys()],
     )
     ids = [entry.id for entry, _ in gone]
+    tx.run_batch("DELETE FROM attachments WHERE notification_id IN :batch", ids)
     tx.run_batch("DELETE FROM contents WHERE notification_id IN :batch", ids)
     tx.run_batch("DELETE FROM notifications WHERE id IN :batch", ids)
 

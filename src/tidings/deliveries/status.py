@@ -30,7 +30,7 @@ class Status(enum.IntEnum):
 
 
 class Result(enum.IntEnum):
-    """How one try on one device ended. The last three made no request."""
+    """How one try on one device ended; or why none was made; or what a receipt said later."""
 
     accepted = 1
     failed = 2
@@ -41,6 +41,10 @@ class Result(enum.IntEnum):
     suppressed = 7
     expired = 8
     cancelled = 9
+    opted_out = 10
+    delivered = 11
+    opened = 12
+    bounced = 13
 
 
 class Attempt(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -55,11 +59,21 @@ class Attempt(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     again: bool = False
 
 
+# Stands for the device in the entry of a receipt, which concerns the delivery as a whole.
+RECEIPT = -1
+
 PENDING = (Status.queued, Status.delayed)
 NO_REQUEST = {
     Result.suppressed: Status.suppressed,
     Result.expired: Status.expired,
     Result.cancelled: Status.cancelled,
+}
+
+_ENDINGS = NO_REQUEST | {Result.opted_out: Status.suppressed}
+_REPORTED = {
+    Result.delivered: Status.delivered,
+    Result.opened: Status.opened,
+    Result.bounced: Status.undelivered,
 }
 
 MAX_ATTEMPTS_KEPT = 50
@@ -77,9 +91,14 @@ REASONS = {
     "blocked": "The user has blocked the actor, or is blocked by them.",
     "actor": "The user is the actor, who is not told of their own doing.",
     "erased": "The user was erased before their turn.",
-    "hard_bounce": "Mail to this address has bounced for good.",
+    "hard_bounce": "The address has bounced for good.",
+    "soft_bounces": "Sending to this address has failed several times in a row.",
+    "complaint": "Mail to this address was reported as spam.",
+    "stop": "The number has replied STOP. Only its START undoes that.",
+    "only_to": "The setting `only_to` does not list this address.",
+    "seen": "The user had read or opened it before this escalation was due.",
     "address_suppressed": "The address is on the suppression list.",
-    "duplicate_address": "Another recipient has the same address, and gets the one mail.",
+    "duplicate_address": "Another recipient has the same address, and gets the one message.",
     "ttl": "Its `ttl` ran out before it could be sent. A retry with `expired: true` sends it.",
     "cancelled": "The notification was cancelled before its turn.",
 }
@@ -87,6 +106,12 @@ REASONS = {
 
 def derive(attempts: list[Attempt], waiting: int) -> tuple[Status, str | None]:
     """A delivery's status and reason, from all its attempts and the number of devices yet to be settled."""
+    if receipts := [attempt for attempt in attempts if attempt.device == RECEIPT]:
+        # The first word stands, so that no later receipt moves it back. Only an open can follow an arrival.
+        first = receipts[0]
+        if first.result is Result.delivered and any(receipt.result is Result.opened for receipt in receipts):
+            return Status.opened, None
+        return _REPORTED[first.result], first.reason or None
     if any(attempt.result is Result.accepted for attempt in attempts):
         return Status.dispatched, None
     latest = list({attempt.device: attempt for attempt in attempts}.values())
@@ -96,9 +121,7 @@ def derive(attempts: list[Attempt], waiting: int) -> tuple[Status, str | None]:
             (Status.delayed, max(retried, key=lambda a: a.after).reason) if retried else (Status.queued, None)
         )
     # What an explicit retry could mend comes first, then what stopped the send, then the user's own choice.
-    status, attempt = max(
-        ((NO_REQUEST.get(a.result, Status.exhausted), a) for a in latest), key=lambda s: s[0]
-    )
+    status, attempt = max(((_ENDINGS.get(a.result, Status.exhausted), a) for a in latest), key=lambda s: s[0])
     return status, attempt.reason
 
 
@@ -107,7 +130,11 @@ def extended(attempts: list[Attempt], attempt: Attempt) -> list[Attempt]:
     attempts = [*attempts, attempt]
     if len(attempts) > MAX_ATTEMPTS_KEPT:
         last = {a.device: index for index, a in enumerate(attempts)}
-        stale = [i for i, a in enumerate(attempts) if i < last[a.device] and a.result is not Result.accepted]
+        stale = [
+            i
+            for i, a in enumerate(attempts)
+            if i < last[a.device] and a.result is not Result.accepted and a.device != RECEIPT
+        ]
         if stale:
             del attempts[stale[0]]
     return attempts

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec import structs
+
 from tidings.deliveries import notifications
 from tidings.deliveries.status import Attempt, Channel, Status
 from tidings.storage.sql import Row
-from tidings.storage.transaction import Tx
+from tidings.storage.transaction import Tx, to_json
 
 # (notification, channel, user)
 Key = tuple[int, int, int]
@@ -15,6 +17,7 @@ _PERIOD_BITS = 35  # As in the index `deliveries_by_user`.
 _OF_USER = f"(notification_id >> {_PERIOD_BITS}) IN :periods AND user_no = :user"
 # The key of each table that retention clears: a column that groups a notification's rows, and the last.
 _PURGED = {"deliveries": ("channel", "user_no"), "mailed": ("notification_id", "address_key")}
+_WORTH_A_STATEMENT = 30
 _LOWEST = -(2**63)
 
 
@@ -66,6 +69,35 @@ def update(tx: Tx, deliveries: list[Delivery]) -> None:
         FROM ROWS(:batch, n INT, u INT, c INT, s INT, w INT, due INT, why TEXT, tries TEXT) r
         WHERE notification_id = r.n AND channel = r.c AND user_no = r.u""",
         deliveries,
+    )
+
+
+def update_alike(tx: Tx, groups: list[tuple[Delivery, list[tuple[int, int]]]]) -> None:
+    """Takes a delivery with one attempt on device 0, and the (user, device) of each that is to be like it.
+
+    Nearly every delivery is written in this way, and sending all its columns would cost as much as the write.
+    """
+    for like, some in groups:
+        if len(some) >= _WORTH_A_STATEMENT:
+            tx.run_batch(
+                """UPDATE deliveries SET status = :status, waiting = :waiting, due_at = :due_at,
+                    reason = :reason,
+                    attempts = '[[' || r.device || CAST(:rest AS TEXT)
+                FROM ROWS(:batch, u INT, device INT) r
+                WHERE notification_id = :notification AND channel = :channel AND user_no = r.u""",
+                some,
+                **structs.asdict(like) | {"rest": to_json(like.attempts).removeprefix("[[0")},
+            )
+    update(
+        tx,
+        [
+            structs.replace(
+                like, user=user, attempts=[structs.replace(a, device=device) for a in like.attempts or ()]
+            )
+            for like, some in groups
+            if len(some) < _WORTH_A_STATEMENT
+            for user, device in some
+        ],
     )
 
 
@@ -156,6 +188,11 @@ def claim_addresses(tx: Tx, claims: list[tuple[int, int, int]]) -> set[tuple[int
     sql = f"""SELECT m.notification_id, m.user_no FROM {rows} CROSS JOIN mailed m
         WHERE m.notification_id = r.n AND m.address_key = r.key AND m.user_no = r.u"""
     return set(tx.all(tuple[int, int], sql, batch=claims))
+
+
+def address_holder(tx: Tx, notification: int, address_key: int) -> int | None:
+    sql = "SELECT user_no FROM mailed WHERE notification_id = :id AND address_key = :key"
+    return tx.first(int, sql, id=notification, key=address_key)
 
 
 def _periods(tx: Tx, below: int) -> list[int]:

@@ -2,7 +2,7 @@
 
 Keyed by user alone, every row of a fan-out would dirty a page of its own. So new rows go to a small
 bucket that leads the key. A read probes each bucket, and so full ones are merged, in the background
-and in the order of the key: eight into one, up to three times.
+and in the order of the key: four into one, up to four times.
 """
 
 from itertools import groupby
@@ -11,8 +11,8 @@ from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx
 
 BUCKET_ROWS = 60_000
-FAN_IN = 8
-_TOP_LEVEL = 3
+FAN_IN = 4
+_TOP_LEVEL = 4
 
 # A place in a bucket: (user, position).
 Place = tuple[int, int]

@@ -18,13 +18,6 @@ class ItemState(enum.IntEnum):
     deleted = 2
 
 
-class Item(Row):
-    position: int
-    state: ItemState
-    notification: int
-    arrived_at: int
-
-
 class Arrival(NamedTuple):
     notification: int
     # In order.
@@ -114,14 +107,20 @@ def outstanding(tx: Tx, marks: dict[int, int], left: int, up_to: int, limit: int
     return tx.all(Outstanding, sql, marks=spans, left=left, limit=limit)
 
 
-def page(tx: Tx, user: int, before: int, limit: int, up_to: ItemState) -> list[Item]:
-    """Newest first, of the rows in a state up to `up_to`."""
-    sql = f"""SELECT i.position, i.state, a.notification_id, a.arrived_at FROM (
-            SELECT position, state FROM inbox WHERE {_ROWS_OF_USER} AND position < :before AND state <= :up_to
-            AND {_SHOWN} ORDER BY position DESC LIMIT :limit
-        ) i CROSS JOIN arrivals a WHERE a.position = i.position"""
-    items = tx.all(Item, sql, user=user, before=before, limit=limit, up_to=up_to)
-    return sorted(items, key=lambda item: -item.position)
+def page(tx: Tx, user: int, before: int, limit: int, up_to: ItemState) -> list[tuple[int, int]]:
+    """The (position, state) of the rows in a state up to `up_to`, newest first."""
+    sql = f"""SELECT position, state FROM inbox WHERE {_ROWS_OF_USER} AND position < :before AND
+        state <= :up_to
+        AND {_SHOWN} ORDER BY position DESC LIMIT :limit"""
+    return sorted(
+        tx.all(tuple[int, int], sql, user=user, before=before, limit=limit, up_to=up_to), reverse=True
+    )
+
+
+def arrivals_at(tx: Tx, positions: list[int]) -> list[tuple[int, int, int]]:
+    """The (position, notification, time) of each."""
+    sql = "SELECT position, notification_id, arrived_at FROM arrivals WHERE position IN :positions"
+    return tx.all(tuple[int, int, int], sql, positions=positions)
 
 
 def count_unread(tx: Tx, user: int) -> int:
@@ -174,6 +173,13 @@ def holding(tx: Tx, position: int, users: list[int]) -> set[int]:
     sql = """SELECT u.value FROM EACH(:users) u WHERE (SELECT 1 FROM inbox
         WHERE bucket IN (SELECT id FROM inbox_buckets) AND user_no = u.value AND position = :position) = 1"""
     return set(tx.all(int, sql, position=position, users=users)) if users else set()
+
+
+def seen_by(tx: Tx, notification: int, users: list[int]) -> set[int]:
+    """Those who have read or deleted it."""
+    sql = f"""SELECT u.value FROM EACH(:users) u WHERE (SELECT max(state) FROM inbox
+        WHERE bucket IN (SELECT id FROM inbox_buckets) AND user_no = u.value AND {_OF_NOTIFICATION}) > 0"""
+    return set(tx.all(int, sql, notification=notification, users=users))
 
 
 def still_shown(tx: Tx, notifications: list[int]) -> set[int]:

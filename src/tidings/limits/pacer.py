@@ -2,19 +2,32 @@
 
 # Tokens are handed out in steps of this long, so that a fast rate is not one transaction a message.
 _STEP = 0.025
+# The part of the rate at which a ramp begins.
+_RAMP_FROM = 0.02
 
 
 class Pacer:
-    def __init__(self, rate: float, now: float) -> None:
-        self._rate = rate
-        self._step = max(1.0, rate * _STEP)
-        self._burst = self._step + rate * _STEP * 2
+    def __init__(self, rate: float, now: float, ramp_up: float = 0) -> None:
+        """With `ramp_up`, the full rate takes that many seconds of use to reach, and as many idle to lose."""
+        self._full_rate = rate
+        self._lowest = min(rate, max(rate * _RAMP_FROM, 10)) if ramp_up else rate
+        self._slope = (rate - self._lowest) / ramp_up if ramp_up else 0
+        self._rate = self._lowest
         self._tokens = self._step
         self._at = now
 
+    @property
+    def _step(self) -> float:
+        return max(1.0, self._rate * _STEP)
+
     def available(self, now: float) -> int:
-        self._tokens = min(self._burst, self._tokens + (now - self._at) * self._rate)
-        self._at = now
+        elapsed, self._at = now - self._at, now
+        burst = self._step + self._rate * _STEP * 2
+        in_use = min(elapsed, max(burst - self._tokens, 0) / self._rate)
+        self._tokens = min(burst, self._tokens + elapsed * self._rate)
+        self._rate = min(
+            self._full_rate, max(self._lowest, self._rate + self._slope * (2 * in_use - elapsed))
+        )
         return int(self._tokens) if self._tokens >= self._step else 0
 
     def spend(self, count: int) -> None:

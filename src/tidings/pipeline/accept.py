@@ -12,7 +12,17 @@ from tidings.audience.models import UserRecord
 from tidings.audience.topics import TopicSettings
 from tidings.audience.users import Name
 from tidings.deliveries import idempotency, notifications
-from tidings.deliveries.models import Content, Cursor, Entry, Notification, Plan, Progress, State, first_id_at
+from tidings.deliveries.models import (
+    Content,
+    Cursor,
+    Entry,
+    File,
+    Notification,
+    Plan,
+    Progress,
+    State,
+    first_id_at,
+)
 from tidings.deliveries.status import Channel
 from tidings.errors import BacklogFull, Conflict, TidingsError
 from tidings.pipeline import merge, planning
@@ -75,9 +85,8 @@ class Acceptor:
         if key := post or send.idempotency_key:
             submission.key = idempotency.Key(caller.app, int(post is not None), key)
             send.idempotency_key = None
-            submission.fingerprint = hashlib.sha256(msgspec.json.encode(send, order="sorted")).hexdigest()[
-                :32
-            ]
+            canonical = msgspec.json.encode(send, order="sorted")
+            submission.fingerprint = hashlib.sha256(canonical).hexdigest()[:32]
         if records:
             return await merge.caught_up(
                 core, lambda: core.database.write_together(self._accept_all, submission)
@@ -172,6 +181,10 @@ class Acceptor:
                 number, app, State.sending, _PRIORITIES[s.send.priority], s.send.task, None, False, Progress()
             )
             ledger.add(entry, Notification(number, s.content, plan))
+            if attached := s.send.attachments:
+                notifications.attach(
+                    tx, number, [File(a.filename, a.content_type or "", a.content) for a in attached]
+                )
 
             mine = [found.get((app, key)) for key in s.content.topics]
             audience = len(plan.users) + sum(topic.subscribers for topic in mine if topic)

@@ -1,12 +1,13 @@
 """A worker's turn at the outbox: does the jobs that need only the database, and leases the sends."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tidings.deliveries.models import Notification
+from tidings.deliveries.models import File, Notification
 from tidings.deliveries.status import Channel, Result
 from tidings.pipeline.core import Core
 from tidings.pipeline.decide import Case, decide
@@ -20,6 +21,8 @@ from tidings.queue import outbox
 from tidings.queue.lanes import Lane
 from tidings.queue.outbox import Job, Kind
 from tidings.storage.transaction import Tx
+
+log = logging.getLogger(__name__)
 
 _MOST_JOBS = 500
 _REAP_ROWS = 2000
@@ -40,6 +43,7 @@ class Lease:
     # The job's place in its lane, which what is handed back keeps.
     due_at: int
     cleared: list[tuple[Target, Recipient]]
+    files: list[File]
 
 
 class Claimed(NamedTuple):
@@ -78,6 +82,11 @@ def reap(tx: Tx, core: Core) -> bool:
         ledger.open(job.notification for job in jobs)
         walk(ledger, [(job, SMALL) for job in jobs if job.kind is Kind.WALK])
         settle(ledger, [_lapse(ledger, job) for job in jobs if job.kind is Kind.SEND])
+        if unheard := [job for job in jobs if job.kind is Kind.EVENTS]:
+            outbox.delete(tx, [job.id for job in unheard])
+            tx.after_commit(
+                log.warning, "%d events dropped: their hook has failed for days", sum(j.size for j in unheard)
+            )
         ledger.commit()
     return bool(jobs)
 
@@ -150,7 +159,9 @@ def _lease(ledger: Ledger, jobs: list[Job], wanted: Mapping[Lane, int]) -> tuple
         if not case.cleared:
             ledger.drop_job(job)
             continue
-        leases.append(Lease(job, lane, case.notification, job.due_at, case.cleared))
+        attaches = case.channel is Channel.email and case.notification.plan.has_files
+        files = ledger.core.library.files(tx, job.notification) if attaches else []
+        leases.append(Lease(job, lane, case.notification, job.due_at, case.cleared, files))
         if len(case.cleared) < job.size:
             set_targets(job, [target for target, _ in case.cleared])
         job.token, job.due_at = token, tx.now + outbox.LEASE

@@ -23,6 +23,8 @@ def resume(ledger: Ledger, entry: Entry) -> None:
     if entry.state is State.paused:
         waits = entry.progress.position is None and ledger.notifications[entry.id].plan.send_at
         entry.state = State.scheduled if waits else State.sending
+        if entry.progress.position is None:
+            entry.progress.resumed_at = ledger.tx.now
         ledger.tx.after_commit(ledger.core.relay.notice, outbox.hold(ledger.tx, [entry.id], False))
 
 

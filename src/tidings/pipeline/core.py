@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from tidings.apps.hooks import Hook
 from tidings.audience.directory import Directory
+from tidings.deliveries.ids import DeliveryIds
 from tidings.deliveries.notifications import Library
 from tidings.net.guard import Guard
 from tidings.pipeline.routes import Routes
@@ -27,6 +29,9 @@ class Core:
     library: Library
     directory: Directory
     metrics: Metrics
+    ids: DeliveryIds
+    # By app. A mirror of the table, which whoever changes that replaces after the commit.
+    hooks: dict[int, list[Hook]]
     # Told an app's id when something of its was paused or cancelled, so that workers decide afresh.
     on_interrupt: list[Callable[[int], None]] = field(default_factory=list)
 

@@ -6,15 +6,18 @@ Nothing here comes from a cache.
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from tidings.apps import webhook_secrets
 from tidings.audience import blocks, devices, subscriptions, suppressions, users
 from tidings.audience.subscriptions import INBOX_ONLY, LEFT, MUTED
 from tidings.deliveries import store
-from tidings.deliveries.models import Entry, Notification, Plan, delivery_id
-from tidings.deliveries.status import Channel
+from tidings.deliveries.models import Entry, Notification, Plan
+from tidings.deliveries.status import Channel, Status
+from tidings.inbox import store as inbox
 from tidings.pipeline import unsubscribe_link
 from tidings.pipeline.core import Core
 from tidings.pipeline.ledger import Target
 from tidings.pipeline.roster import ERASED, Roster, is_named
+from tidings.pipeline.routes import PLATFORMS
 from tidings.providers.contract import Recipient
 from tidings.storage.transaction import Tx
 
@@ -70,8 +73,32 @@ def decide(tx: Tx, core: Core, cases: list[Case]) -> None:
     _check_standing(
         tx, [case for case in cases if case.entry.progress.topics or case.notification.plan.actor]
     )
-    _address_devices(tx, [case for case in cases if case.channel is not Channel.email])
-    _address_mail(tx, core, [case for case in cases if case.channel is Channel.email])
+    for case in cases:
+        if case.notification.plan.delay(case.channel):
+            case.refuse(dict.fromkeys(_seen(tx, case), "seen"))
+    _address_devices(tx, core, [case for case in cases if case.channel in PLATFORMS])
+    _address_people(tx, core, [case for case in cases if case.channel not in PLATFORMS])
+    if (allowed := core.settings.only_to) is not None:
+        for case in cases:
+            case.refused += [(target, "only_to") for target, to in case.cleared if not is_listed(allowed, to)]
+            case.cleared = [(target, to) for target, to in case.cleared if is_listed(allowed, to)]
+
+
+def is_listed(allowed: list[str], recipient: Recipient) -> bool:
+    """An entry is a user's id, a whole address, `@domain` for mail, or the start of a URL up to a slash."""
+    address, entries = recipient.address.lower(), [entry.lower() for entry in allowed]
+    if recipient.user in allowed or address in entries:
+        return True
+    if "://" in address:
+        return any("://" in entry and address.startswith(entry.rstrip("/") + "/") for entry in entries)
+    return "@" in address and address[address.rindex("@") :] in entries
+
+
+def _seen(tx: Tx, case: Case) -> set[int]:
+    some, number = [target.user for target in case.targets], case.entry.id
+    keys = [(number, channel, user) for channel in case.notification.plan.channels for user in some]
+    opened = {d.user for d in store.load(tx, keys).values() if d.status is Status.opened}
+    return opened | inbox.seen_by(tx, number, some)
 
 
 def _check_standing(tx: Tx, cases: list[Case]) -> None:
@@ -97,11 +124,11 @@ def _check_standing(tx: Tx, cases: list[Case]) -> None:
         case.refuse(objections(plan, case.channel, roster))
 
 
-def _address_devices(tx: Tx, cases: list[Case]) -> None:
+def _address_devices(tx: Tx, core: Core, cases: list[Case]) -> None:
     addresses = devices.addresses_of(tx, _users_of(cases))
     missing = []
     for case in cases:
-        prefix = delivery_id(case.entry.id, 1, case.channel)[:-1]
+        number, channel, signs = case.entry.id, int(case.channel), case.channel is Channel.webhook
         for target in case.targets:
             found = addresses.get(target.device)
             if found is None:
@@ -109,23 +136,24 @@ def _address_devices(tx: Tx, cases: list[Case]) -> None:
             elif found.disabled:
                 case.refused.append((target, "device_disabled"))
             else:
-                case.cleared.append(
-                    (target, Recipient(f"{prefix}{target.user}", found.user_id, found.address, found.secret))
-                )
+                secret = found.secret
+                if signs and secret and " " in secret:
+                    secret = webhook_secrets.signing(secret, tx.now)
+                delivery = core.ids.make(number, channel, target.user)
+                case.cleared.append((target, Recipient(delivery, found.user_id, found.address, secret)))
     remaining = users.ids_of(tx, [target.user for _, target in missing])
     for case, target in missing:
         case.refused.append((target, "device_removed" if target.user in remaining else "erased"))
 
 
-def _address_mail(tx: Tx, core: Core, cases: list[Case]) -> None:
+def _address_people(tx: Tx, core: Core, cases: list[Case]) -> None:
     people = users.contacts(tx, _users_of(cases))
     letters = []
     for case in cases:
         for target in case.targets:
             person = people.get(target.user)
-            address = (
-                case.notification.plan.addresses[target.user] if target.user < 0 else person and person.email
-            )
+            own = person and (person.email if case.channel is Channel.email else person.phone)
+            address = case.notification.plan.addresses[target.user] if target.user < 0 else own
             if isinstance(address, str):
                 letters.append((case, target, person, address, core.signer.address_key(address)))
             else:
@@ -150,18 +178,18 @@ def _address_mail(tx: Tx, core: Core, cases: list[Case]) -> None:
         if (entry.id, target.user) not in first:
             case.refused.append((target, "duplicate_address"))
             continue
-        recipient = Recipient(delivery_id(entry.id, target.user, case.channel), None, address)
+        recipient = Recipient(core.ids.make(entry.id, case.channel, target.user), None, address)
         if person:
             recipient.user, recipient.name = person.id, person.name
-        if entry.progress.topics and core.settings.public_url:
+        if case.channel is Channel.email and entry.progress.topics and core.settings.public_url:
             grant = unsubscribe_link.Grant(entry.app, target.user, key, entry.progress.topics)
             recipient.unsubscribe_url = unsubscribe_link.make(core.signer, core.settings.public_url, grant)
         case.cleared.append((target, recipient))
 
 
 def _suppression(tx: Tx, case: Case, user: int, scopes: dict[int, str]) -> str | None:
-    if suppressions.EVERYTHING in scopes:
-        return scopes[suppressions.EVERYTHING]
+    if min(scopes) < suppressions.EVERY_TOPIC:
+        return scopes[min(scopes)]
     topics = case.entry.progress.topics
     if not topics or is_named(case.notification.plan, user):
         return None

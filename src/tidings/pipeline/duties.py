@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 CREDIT_SECONDS = 30
 _MERGE_ROWS = 4000
 # With this many buckets waiting, reads start to suffer, and merging stops giving way to sending.
-_FAR_BEHIND = 8 * buckets.FAN_IN
+_FAR_BEHIND = 64
 
 
 async def repeat(
@@ -50,13 +50,13 @@ async def end_overdue_jobs(core: Core) -> None:
 
 async def credit_patient_jobs(core: Core, workers: list[Worker], waited: int) -> None:
     """Mail that was given no `ttl` spends none while paused, or waiting for a working provider's rate."""
-    paced = {w.configured.name for w in workers if w.configured.rate and not w.health().down}
+    paced = {(w.app, w.configured.name) for w in workers if w.configured.rate and not w.health().down}
 
     def credit(tx: Tx) -> None:
         stalled = [
             lane.key
             for lane in outbox.lanes(tx)
-            if lane.provider in paced or core.bus.controls.is_braked(lane)
+            if (lane.app, lane.provider) in paced or core.bus.controls.is_braked(lane)
         ]
         outbox.extend_patient(tx, stalled, waited)
 

@@ -6,6 +6,7 @@ from functools import cache
 
 import msgspec
 
+from tidings import clock
 from tidings.audience import devices, users
 from tidings.deliveries.models import Entry, Plan, State
 from tidings.deliveries.status import Channel, Status
@@ -126,21 +127,24 @@ def queue_sends(
     for provider, targets in by_provider.items():
         lane = Lane(entry.app, entry.priority, entry.lane_task, provider)
         like = Job(
-            0,
-            lane.key,
-            entry.id,
-            Kind.SEND,
-            channel,
-            0,
-            0,
-            deadline,
-            patient,
-            int(entry.state is State.paused),
+            0, lane.key, entry.id, Kind.SEND, channel, 0, 0, deadline + _lag(ledger, entry, channel, provider)
         )
+        like.patient, like.held = patient, int(entry.state is State.paused)
         if provider in entry.progress.dropped:
             like.expires_at, like.patient = outbox.CANCELLED, 0
         # Ahead of the walk that made them, so that a lane sends what it has before it expands more.
         ledger.add_sends(like, targets, ledger.tx.now - 1)
+
+
+def _lag(ledger: Ledger, entry: Entry, channel: Channel, provider: str) -> int:
+    """How long until a shard's turn comes at this provider's rate, when a quicker one has expanded
+    it early."""
+    fanout = ledger.core.settings.fanout
+    ahead = entry.progress.counts.get(channel, {}).get(Status.queued, 0) - fanout.shard_size
+    if ahead <= 0 or entry.progress.audience <= fanout.campaign_above:
+        return 0
+    configured = ledger.core.routes.named(entry.app, provider)
+    return round(ahead / configured.rate * clock.SECOND) if configured and configured.rate else 0
 
 
 def _count(ledger: Ledger, page: Page, channel: Channel, found: Roster) -> None:
@@ -163,12 +167,13 @@ def _fill_inboxes(ledger: Ledger, entry: Entry, found: Roster, refused: dict[int
     elif some:
         ledger.arrivals.append(Arrival(entry.id, some))
         entry.count(Channel.inbox, Status.delivered, len(some))
+        ledger.announce(entry, Channel.inbox, some, Status.delivered, None)
 
 
 def _queue(ledger: Ledger, page: Page, channel: Channel, reach: Reach, refused: dict[int, str]) -> None:
     entry, by_provider, waiting = page.entry, reach.by_provider, reach.targets
     reasons = reach.obstacles | refused
-    if not page.slice.plan.named:
+    if not (page.slice.plan.named or page.slice.plan.delay(channel)):
         # Nobody asked for this channel, so having no address on it is nothing to report.
         reasons = {user: why for user, why in reasons.items() if reach.obstacles.get(user) != "no_address"}
     _suppress(ledger, entry, channel, reasons)

@@ -16,7 +16,7 @@ _TURN = 300
 class Expander:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._feed = core.bus.feed(EXPANSION)
+        self._feed = core.bus.open_feed(None, EXPANSION)
         self._woken = asyncio.Event()
         self._feed.wake = self._woken.set
 

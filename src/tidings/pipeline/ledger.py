@@ -11,8 +11,9 @@ import msgspec
 from tidings import clock
 from tidings.deliveries import notifications, store
 from tidings.deliveries.models import Entry, Notification, State
-from tidings.deliveries.status import Status
+from tidings.deliveries.status import PENDING, Channel, Status, derive
 from tidings.inbox import store as inbox
+from tidings.pipeline import events
 from tidings.pipeline.core import Core
 from tidings.queue import outbox
 from tidings.queue.lanes import Lane
@@ -57,6 +58,7 @@ class Ledger:
         self._changed_jobs: dict[int, Job] = {}
         self._dropped_jobs: list[int] = []
         self._deliveries: list[store.Alike] = []
+        self._happenings: list[tuple[int, events.Happening]] = []
         self._stored: list[Entry] = []
         self._new: list[tuple[Entry, Notification]] = []
         self._backlog: Counter[tuple[int, int, int]] = Counter()
@@ -86,6 +88,28 @@ class Ledger:
         if users:
             self._deliveries.append(store.Alike(entry.id, channel, status, waiting, reason, users))
             entry.count(channel, status, len(users))
+            self.announce(entry, channel, users, status, reason)
+
+    def restate(self, delivery: store.Delivery) -> None:
+        """Brings a delivery's status, and the counts, in line with its attempts."""
+        entry, before = self.entries[delivery.notification], delivery.status
+        delivery.status, delivery.reason = derive(delivery.attempts or [], delivery.waiting)
+        if delivery.status is not Status.delayed:
+            delivery.due_at = None
+        if delivery.status is not before:
+            entry.count(delivery.channel, before, -1)
+            entry.count(delivery.channel, delivery.status, +1)
+            self.announce(entry, delivery.channel, [delivery.user], delivery.status, delivery.reason)
+
+    def announce(
+        self, entry: Entry, channel: int, users: list[int], status: Status, reason: str | None
+    ) -> None:
+        if entry.app in self.core.hooks and status not in PENDING:
+            data = {"notification": str(entry.id), "channel": Channel(channel).name, "reason": reason}
+            self.tell(entry.app, events.Happening(f"delivery.{status.name}", self.tx.now, users, data))
+
+    def tell(self, app: int, happening: events.Happening) -> None:
+        self._happenings.append((app, happening))
 
     def add_job(
         self, entry: Entry, kind: Kind, provider: str, channel: int, size: int, expires_at: int = clock.NEVER
@@ -99,9 +123,8 @@ class Ledger:
     def add_sends(self, like: Job, targets: Sequence[Target], due_at: int, lane: str | None = None) -> None:
         """New send jobs with the deadline and the hold of `like`."""
         for start in range(0, len(targets), JOB_SIZE):
-            job = msgspec.structs.replace(
-                like, id=0, lane=lane or like.lane, due_at=due_at, token=None, strikes=0
-            )
+            job = msgspec.structs.replace(like, id=0, due_at=due_at, token=None, strikes=0)
+            job.lane = lane or like.lane
             set_targets(job, targets[start : start + JOB_SIZE])
             self.new_jobs.append(job)
 
@@ -131,6 +154,7 @@ class Ledger:
         jobs = [*self.new_jobs, *self._changed_jobs.values()]
         outbox.delete(tx, self._dropped_jobs)
         outbox.save(tx, jobs)
+        events.emit(tx, self.core, self._happenings)
 
         busy = {job.notification for job in jobs}
         busy |= outbox.having_jobs(tx, [entry.id for entry in self._stored if entry.id not in busy])

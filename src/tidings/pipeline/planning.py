@@ -7,14 +7,16 @@ from tidings import clock
 from tidings.audience import directory
 from tidings.audience.models import Edge, NewDevice, UserRecord
 from tidings.audience.topics import Topic, TopicSettings
-from tidings.deliveries.models import Content, Plan
+from tidings.deliveries.models import Content, Plan, Style
 from tidings.deliveries.status import Channel
 from tidings.errors import Invalid
 from tidings.pipeline.core import Core
-from tidings.pipeline.requests import Send
+from tidings.pipeline.requests import Escalation, Send
+from tidings.providers import registry
 
 _DEFAULT_CHANNELS = (Channel.inbox, Channel.push, Channel.webhook, Channel.chat)
 _CHANNELS = dict(Channel.__members__)
+_EMAIL = Channel.email
 _POST_TTL = 3600 * clock.SECOND
 
 
@@ -25,6 +27,22 @@ def plan(core: Core, app: int, send: Send, defaults: list[TopicSettings], post: 
         made.channels, made.named = tuple(sorted({_CHANNELS[name] for name in names})), True
     if send.to.addresses:
         _address(made, send)
+    if send.escalate:
+        _escalate(made, send.escalate if isinstance(send.escalate, list) else [send.escalate])
+    if (
+        send.collapse_key
+        or send.badge is not None
+        or send.sound
+        or send.image
+        or send.silent
+        or send.overrides
+    ):
+        made.style = Style(send.collapse_key, send.badge, send.sound, send.image, send.silent, send.overrides)
+        _check_overrides(core, app, send.overrides or {})
+    if send.attachments:
+        if _EMAIL not in made.channels:
+            raise Invalid("`attachments` go by email only. Name it in `channels`.")
+        made.has_files = True
     if send.ttl is not None:
         made.ttl, made.ttl_given = max(round(send.ttl * clock.SECOND), 1), True
     elif post:
@@ -33,7 +51,7 @@ def plan(core: Core, app: int, send: Send, defaults: list[TopicSettings], post: 
         made.send_at = clock.from_datetime(send.send_at)
     if via := send.via or (defaults and _agreed(defaults, "via")):
         made.via = check_via(core, app, via)
-    if Channel.email in made.channels:
+    if _EMAIL in made.channels:
         made.sender = send.sender or _agreed(defaults, "sender")
         made.reply_to = send.reply_to or _agreed(defaults, "reply_to")
         if defaults and not core.settings.public_url:
@@ -52,12 +70,14 @@ def warnings(
         if topic is None and not made.post:
             found.append(f"The topic {key!r} is unknown, so it has no subscribers. Check its spelling.")
     for channel in made.channels:
-        if channel is Channel.inbox or not (made.named or made.addresses or audience > 1):
+        if channel is Channel.inbox or not (made.named or made.addresses or made.delays or audience > 1):
             continue
         providers = core.routes.on_channel(app, channel)
-        if not providers and (made.named or made.addresses):
+        if not providers and (made.named or made.addresses or made.delay(channel)):
             found.append(f"No provider is set up for {channel.name}, so those deliveries will be suppressed.")
         waits_for_free = channel is Channel.email and not made.ttl_given
+        # Web Push is there unasked and has no rate, which would hide the others'.
+        providers = [p for p in providers if p.app is not None or p.rate]
         if providers and not waits_for_free and all(provider.rate for provider in providers):
             fanout = core.settings.fanout
             at_once = min(audience, fanout.shard_size) if audience > fanout.campaign_above else audience
@@ -81,8 +101,8 @@ def check_via(core: Core, app: int, via: Mapping[Any, str]) -> dict[str, str]:
 
 
 def check_device(core: Core, app: int, device: NewDevice, path: str = "") -> None:
-    if device.url:
-        core.guard.check_url(f"{path}url", device.url)
+    if field := device.url_field:
+        core.guard.check_url(f"{path}{field}", device.address)
     if device.provider is not None:
         known = [p.name for p in core.routes.of_app(app) if p.provider.platform == device.platform]
         if device.provider not in known:
@@ -108,6 +128,29 @@ def _address(made: Plan, send: Send) -> None:
     elif not set(made.channels) <= {Channel.email, Channel.sms}:
         raise Invalid(
             "`channels`: `to.addresses` are reached by email or sms only. Use `to.users` for the rest."
+        )
+
+
+def _escalate(made: Plan, steps: list[Escalation]) -> None:
+    made.delays = {}
+    for step in steps:
+        for name in step.channels:
+            channel = _CHANNELS[name]
+            if channel in made.delays or (channel in made.channels and (made.named or made.addresses)):
+                raise Invalid(
+                    f"`escalate`: {name} is used twice. A user gets a notification once on each channel."
+                )
+            made.delays[channel] = max(round(step.after * clock.SECOND), 1)
+    if made.addresses and not made.delays.keys() <= {Channel.email, Channel.sms}:
+        raise Invalid("`escalate`: `to.addresses` are reached by email or sms only.")
+    made.channels = tuple(sorted({*made.channels, *map(Channel, made.delays)}))
+
+
+def _check_overrides(core: Core, app: int, overrides: Mapping[str, object]) -> None:
+    known = {*registry.TYPES, *(provider.name for provider in core.routes.of_app(app))}
+    if unknown := overrides.keys() - known:
+        raise Invalid(
+            f"`overrides.{min(unknown)}` is no provider's type or name. Known: {', '.join(sorted(known))}."
         )
 
 

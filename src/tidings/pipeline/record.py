@@ -12,6 +12,7 @@ from tidings.deliveries.models import time_of
 from tidings.deliveries.status import Attempt, Channel, Result, Status
 from tidings.deliveries.store import Delivery
 from tidings.pipeline.core import Core
+from tidings.pipeline.events import Happening
 from tidings.pipeline.ledger import Ledger, Target, set_targets
 from tidings.providers.contract import Outcome, Verdict
 from tidings.queue import outbox
@@ -20,6 +21,8 @@ from tidings.queue.outbox import Job
 from tidings.storage.transaction import Tx
 
 _RESULTS = {
+    Verdict.ACCEPTED: Result.accepted,
+    Verdict.OPTED_OUT: Result.opted_out,
     Verdict.RETRY: Result.failed,
     Verdict.THROTTLED: Result.throttled,
     Verdict.UNREACHABLE: Result.unreachable,
@@ -27,6 +30,11 @@ _RESULTS = {
     Verdict.REJECTED: Result.rejected,
     Verdict.SUSPECT: Result.rejected,
     Verdict.GONE: Result.gone,
+}
+_PASSING = (Result.failed, Result.throttled, Result.unreachable)
+_SUPPRESSING = {
+    Verdict.GONE: (suppressions.EVERYTHING, "hard_bounce"),
+    Verdict.OPTED_OUT: (suppressions.STOP, "stop"),
 }
 _LONGEST_REASON = 200
 
@@ -40,6 +48,8 @@ class Settlement(NamedTuple):
     reason: str = ""
     # When they are tried again, if they are.
     again_at: int | None = None
+    # Who made the tries. Without one it is the lane's own provider.
+    provider: str = ""
 
 
 class Report(msgspec.Struct, gc=False):
@@ -50,9 +60,12 @@ class Report(msgspec.Struct, gc=False):
     claimed_at: int
     # The job's place in its lane before it was claimed.
     due_at: int
+    provider: str = ""
+    # The provider is down and its fallback serves its lanes, so what failed need not wait.
+    handed_over: bool = False
     accepted: list[Target] = []
-    # With the address that was tried.
-    failed: list[tuple[Target, Outcome, str]] = []
+    # Every other outcome, and any that came with a reason, each with the address that was tried.
+    explained: list[tuple[Target, Outcome, str]] = []
     # Not tried, by the origin that held them up, if one did.
     returned: dict[str, list[Target]] = {}
     # Still in the worker's hands.
@@ -71,9 +84,9 @@ def record(tx: Tx, core: Core, reports: list[Report], token: int) -> set[int]:
 
     settlements = []
     for job, report in valid:
-        settlements.append(Settlement(job, report.accepted, Result.accepted))
-        if report.failed:
-            settlements += _failures(ledger, job, report)
+        settlements.append(Settlement(job, report.accepted, Result.accepted, provider=report.provider))
+        if report.explained:
+            settlements += _explained(ledger, job, report)
         for origin, targets in report.returned.items():
             lane = Lane.parse(job.lane)._replace(origin=origin).key if origin else job.lane
             ledger.add_sends(job, targets, report.due_at, lane)
@@ -94,80 +107,76 @@ def settle(ledger: Ledger, settlements: list[Settlement]) -> None:
     """Adds an attempt for each target, and derives its delivery's status from all that it has."""
     tx = ledger.tx
     ledger.write_deliveries()
+    for job, targets, *_ in settlements:
+        if ledger.entries[job.notification].progress.overtaken:
+            for target in targets:
+                target.shared = True
     shared = {(s.job.notification, s.job.channel, t.user) for s in settlements for t in s.targets if t.shared}
     stored = store.load(tx, shared)
-    changed: list[Delivery] = list(stored.values())
-    for job, targets, result, reason, again_at in settlements:
-        if not targets:
-            continue
-        entry, channel, provider = (
-            ledger.entries[job.notification],
-            Channel(job.channel),
-            Lane.parse(job.lane).provider,
-        )
-        after, again, reason = tx.now - time_of(entry.id), again_at is not None, reason[:_LONGEST_REASON]
+    firsts = []
+    for job, targets, result, reason, again_at, provider in settlements:
+        entry, channel = ledger.entries[job.notification], Channel(job.channel)
+        provider = provider or Lane.parse(job.lane).provider
+        again = again_at is not None
+        attempt = Attempt(0, provider, tx.now - time_of(entry.id), result, reason[:_LONGEST_REASON], again)
 
         # A target that is not shared has a row just as expansion wrote it, and they all end up alike.
-        state, why = status.derive([Attempt(0, provider, after, result, reason, again)], again)
-        alone = [
-            Delivery(
-                entry.id, t.user, channel, state, int(again), again_at, why,
-                [Attempt(t.device, provider, after, result, reason, again)],
+        if alone := [(target.user, target.device) for target in targets if not target.shared]:
+            state, why = status.derive([attempt], again)
+            firsts.append(
+                (Delivery(entry.id, 0, channel, state, int(again), again_at, why, [attempt]), alone)
             )
-            for t in targets
-            if not t.shared
-        ]  # fmt: skip
-        changed += alone
-        entry.count(channel, Status.queued, -len(alone))
-        entry.count(channel, state, len(alone))
-        if len(alone) == len(targets):
-            continue
+            entry.count(channel, Status.queued, -len(alone))
+            entry.count(channel, state, len(alone))
+            ledger.announce(entry, channel, [user for user, _ in alone], state, why)
 
-        for target in targets:
+        for target in targets if len(alone) < len(targets) else ():
             if target.shared and (delivery := stored.get((entry.id, channel, target.user))):
-                entry.count(channel, delivery.status, -1)
-                attempt = Attempt(target.device, provider, after, result, reason, again)
-                delivery.attempts = status.extended(delivery.attempts or [], attempt)
+                own = msgspec.structs.replace(attempt, device=target.device)
+                delivery.attempts = status.extended(delivery.attempts or [], own)
                 delivery.waiting -= not again
-                delivery.status, delivery.reason = status.derive(delivery.attempts, delivery.waiting)
-                delivery.due_at = (again_at or delivery.due_at) if delivery.status is Status.delayed else None
-                entry.count(channel, delivery.status, +1)
-    store.update(tx, changed)
+                delivery.due_at = again_at or delivery.due_at
+                ledger.restate(delivery)
+    store.update_alike(tx, firsts)
+    store.update(tx, list(stored.values()))
 
 
-def _failures(ledger: Ledger, job: Job, report: Report) -> list[Settlement]:
+def _explained(ledger: Ledger, job: Job, report: Report) -> list[Settlement]:
     """Ends what cannot be tried again, and schedules the rest. Those that failed alike wait together."""
     policy = ledger.core.settings.retry
     alike: dict[tuple[Outcome, int, int], list[Target]] = defaultdict(list)
-    for target, outcome, _ in report.failed:
-        alike[outcome, target.tries + 1, target.retries_spent + (outcome.verdict is Verdict.RETRY)].append(
-            target
-        )
+    for target, outcome, _ in report.explained:
+        spends = outcome.verdict is Verdict.RETRY and not report.handed_over
+        alike[outcome, target.tries + 1, target.retries_spent + spends].append(target)
 
     settlements = []
     for (outcome, tries, spent), targets in alike.items():
         result, again_at = _RESULTS[outcome.verdict], None
-        out_of_retries = policy.max_retries is not None and spent > policy.max_retries
-        if result not in (Result.rejected, Result.gone) and not out_of_retries:
-            delay = status.backoff(tries, policy.base_delay, outcome.retry_after)
-            again_at = min(ledger.tx.now + round(delay * clock.SECOND), ledger.tx.now + 366 * clock.DAY)
+        if result in _PASSING and (policy.max_retries is None or spent <= policy.max_retries):
+            delay = 0 if report.handed_over else status.backoff(tries, policy.base_delay, outcome.retry_after)
+            again_at = ledger.tx.now + round(min(delay * clock.SECOND, 366 * clock.DAY))
             ledger.add_sends(job, [Target(t.user, t.device, True, tries, spent) for t in targets], again_at)
-        settlements.append(Settlement(job, targets, result, outcome.reason, again_at))
+        reason = "stop" if result is Result.opted_out else outcome.reason
+        settlements.append(Settlement(job, targets, result, reason, again_at, report.provider))
     return settlements
 
 
 def _retire_addresses(ledger: Ledger, reports: list[tuple[Job, Report]]) -> None:
-    dead_devices = []
-    bounces = []
+    tx = ledger.tx
+    proofs = {}
+    listed = []
     for job, report in reports:
-        for target, outcome, address in report.failed:
-            if outcome.verdict is not Verdict.GONE:
-                continue
-            if target.device:
+        app = ledger.entries[job.notification].app
+        for target, outcome, address in report.explained:
+            if outcome.verdict is Verdict.GONE and target.device:
                 proven_at = round(outcome.gone_at * clock.SECOND) if outcome.gone_at else report.claimed_at
-                dead_devices.append((target.user, target.device, outcome.reason, proven_at))
-            else:
-                app, key = ledger.entries[job.notification].app, ledger.core.signer.address_key(address)
-                bounces.append(suppressions.Suppression(app, key, suppressions.EVERYTHING, "hard_bounce"))
-    devices.disable(ledger.tx, dead_devices)
-    suppressions.add(ledger.tx, bounces)
+                proofs[target.device] = app, (target.user, target.device, outcome.reason, proven_at)
+            elif outcome.verdict in _SUPPRESSING:
+                key = ledger.core.signer.address_key(address)
+                listed.append(suppressions.Suppression(app, key, *_SUPPRESSING[outcome.verdict], address))
+    suppressions.add(tx, listed)
+    for device in devices.disable(tx, [proof for _, proof in proofs.values()]):
+        app, (user, _, reason, _) = proofs[device]
+        ledger.tell(
+            app, Happening("device.disabled", tx.now, [user], {"device": str(device), "reason": reason})
+        )

@@ -1,5 +1,7 @@
 """A send as a caller writes it."""
 
+import mimetypes
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -15,6 +17,7 @@ ChannelName = Literal["inbox", "push", "email", "sms", "webhook", "chat"]
 Channels = Annotated[list[ChannelName], Meta(min_length=1, max_length=6)]
 Weight = Annotated[float, Meta(ge=0.001, le=1_000_000)]
 
+_MEDIA_TYPE = re.compile(r"[\w.+-]{1,127}/[\w.+-]{1,127}(; ?charset=[\w-]{1,40})?", re.ASCII)
 _FURTHEST = 3660 * clock.DAY
 
 
@@ -46,6 +49,32 @@ class Audience(Input):
             self.topics = list(dict.fromkeys(inputs.topic("topics", topic) for topic in self.topics))
 
 
+class Attachment(Input):
+    """`content` is base64. `content_type` defaults to what the file's name suggests."""
+
+    filename: str
+    content: bytes
+    content_type: str | None = None
+
+    def __post_init__(self) -> None:
+        inputs.name("filename", self.filename)
+        if self.content_type is None:
+            self.content_type = mimetypes.guess_type(self.filename)[0] or "application/octet-stream"
+        elif not _MEDIA_TYPE.fullmatch(self.content_type):
+            raise ValueError("`content_type` must be like application/pdf")
+
+
+class Escalation(Input):
+    """These channels are used `after` so many seconds, for those who have not read or opened it by then."""
+
+    channels: Channels
+    after: Annotated[float, Meta(gt=0, le=30 * 86_400)]
+
+    def __post_init__(self) -> None:
+        if "inbox" in self.channels:
+            raise ValueError("`channels` cannot escalate to the inbox")
+
+
 class Common(Input):
     title: str | None = None
     body: str | None = None
@@ -62,9 +91,17 @@ class Common(Input):
     category: str | None = None
     send_at: Annotated[datetime, Meta(tz=True)] | None = None
     ttl: Annotated[float, Meta(gt=0, le=366 * 86_400)] | None = None
+    escalate: Escalation | Annotated[list[Escalation], Meta(min_length=1, max_length=5)] | None = None
+    attachments: Annotated[list[Attachment], Meta(max_length=20)] | None = None
+    collapse_key: str | None = None
+    badge: Annotated[int, Meta(ge=0, lt=2**31)] | None = None
+    sound: str | None = None
+    image: str | None = None
+    silent: bool = False
+    overrides: dict[str, dict[str, Any]] | None = None
 
     def __post_init__(self) -> None:
-        if not (self.title or self.body or self.html or self.data):
+        if not (self.title or self.body or self.html or self.data or self.badge is not None):
             raise ValueError("There is nothing to send. Give a `title`, `body`, `html` or `data`")
         inputs.within("title", self.title, KB)
         inputs.within("body", self.body, 64 * KB)
@@ -78,6 +115,14 @@ class Common(Input):
             inputs.name("task", self.task)
         if self.category is not None:
             inputs.name("category", self.category)
+        if self.collapse_key is not None:
+            inputs.name("collapse_key", self.collapse_key)
+        if self.sound is not None:
+            inputs.name("sound", self.sound)
+        if self.image is not None:
+            self.image = inputs.web_url("image", self.image)
+        if self.overrides:
+            inputs.data("overrides", self.overrides)
         if self.sender is not None:
             mailbox.parse("from", self.sender)
         if self.reply_to is not None:

@@ -44,7 +44,7 @@ def take_back_leases(tx: Tx, core: Core) -> int:
     repeaters = []
     for job in jobs:
         # A shelved job was in nobody's hands, and looking into it would stop the server from starting.
-        if job.token != outbox.SHELVED:
+        if job.token != outbox.SHELVED and job.kind is not Kind.EVENTS:
             job.strikes += 1
             if job.strikes > SUSPECT:
                 repeaters.append(job)
@@ -83,7 +83,7 @@ def _set_aside(ledger: Ledger, job: Job, error: str) -> None:
     ledger.drop_job(job)
     if job.kind is Kind.SEND:
         settle(ledger, [Settlement(job, targets_of(job), Result.rejected, error)])
-    elif job.kind is not Kind.REOPEN:
+    elif job.kind in (Kind.START, Kind.WALK):
         for channel, cursor in ledger.entries[job.notification].progress.cursors.items():
             if job.kind is Kind.START or channel == job.channel:
                 cursor.error = error

@@ -1,11 +1,12 @@
 """The moment that sending starts: fixes the audience, and expands it at once or leaves that to walks."""
 
+from collections.abc import Iterable
 from functools import cache, partial
 
-from tidings.audience import devices, topics
+from tidings.audience import devices, topics, users
 from tidings.audience.topics import Topic
 from tidings.audience.users import Name
-from tidings.deliveries.models import Cursor, Entry, State
+from tidings.deliveries.models import Cursor, Entry, Plan, State
 from tidings.deliveries.status import Channel
 from tidings.pipeline import merge
 from tidings.pipeline.expand import Page, expand, is_only_counted, is_patient
@@ -31,6 +32,7 @@ def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None 
         found = topics.find_many(
             tx, ((e.app, t) for e in entries for t in ledger.notifications[e.id].content.topics)
         )
+    erased = _erased_authors(ledger, entries) if known is None else ()
     position = tx.take("position") if found else 0
     in_use = cache(partial(_channels_in_use, tx))
     pages: list[Page] = []
@@ -39,7 +41,7 @@ def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None 
         notification, progress = ledger.notifications[entry.id], entry.progress
         plan = notification.plan
         subscribers = 0
-        if notification.content.topics:
+        if notification.content.topics and not (plan.post and plan.actor in erased):
             mine = [found[entry.app, key] for key in notification.content.topics if (entry.app, key) in found]
             progress.topics = tuple(topic.id for topic in mine)
             subscribers = sum(topic.subscribers for topic in mine)
@@ -59,13 +61,15 @@ def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None 
                 pages = []
 
         channels = plan.channels if plan.named or plan.addresses else in_use(entry.app)
-        # From when it was due, not from now: time that the server was down counts.
-        deadline = (plan.send_at or plan.created_at) + plan.ttl
-        if progress.audience > SMALL or progress.broadcast == 0 or core.bus.controls.brakes:
-            channels = tuple(
-                channel for channel in channels if not _deferred(ledger, entry, channel, deadline)
-            )
+        if plan.delays:
+            channels = tuple(sorted({*channels, *map(Channel, plan.delays)}))
+        plain = progress.audience <= SMALL and not (
+            plan.delays or progress.resumed_at or core.bus.controls.brakes
+        )
+        if not plain or progress.broadcast == 0:
+            channels = tuple(channel for channel in channels if not _deferred(ledger, entry, channel))
         if channels:
+            deadline = _due_at(plan) + plan.ttl
             pages.append(Page(entry, channels, Slice(plan, progress.topics, position), deadline))
     expand(ledger, pages, just_named=known is not None)
     if weights:
@@ -85,9 +89,10 @@ def add_walks(ledger: Ledger, entry: Entry, channel: Channel, deadline: int) -> 
     elif channel is Channel.inbox:
         providers = [INBOX]
     else:
-        providers = [provider.name for provider in ledger.core.routes.on_channel(entry.app, channel)]
+        providers = _carriers(ledger, entry, channel)
     for provider in [name for name in providers if name not in progress.dropped] or [EXPANSION]:
         job = ledger.add_job(entry, Kind.WALK, provider, channel, cursor.remaining)
+        job.due_at = job.due_at if cancelled else cursor.due_at or job.due_at
         if channel is not Channel.inbox:
             job.expires_at, job.patient = deadline, is_patient(ledger.notifications[entry.id].plan, channel)
 
@@ -97,8 +102,29 @@ def is_to_be_published(entry: Entry, channel: Channel) -> bool:
     return channel is Channel.inbox and entry.progress.broadcast == 0 and not stopped
 
 
-def _deferred(ledger: Ledger, entry: Entry, channel: Channel, deadline: int) -> bool:
+def _carriers(ledger: Ledger, entry: Entry, channel: Channel) -> list[str]:
+    """The providers that most of the channel goes by. One with nothing to send would expand without pause."""
+    via = (ledger.notifications[entry.id].plan.via or {}).get(channel.name)
+    platforms: Iterable[str | None] = [None]
+    if channel in PLATFORMS:
+        platforms = (
+            sorted(devices.platforms_in_use(ledger.tx, entry.app, PLATFORMS[channel])) or PLATFORMS[channel]
+        )
+    chosen = (ledger.core.routes.choose(entry.app, channel, platform, None, via) for platform in platforms)
+    return [name for name in chosen if name]
+
+
+def _due_at(plan: Plan) -> int:
+    """A `ttl` runs from here and not from the start, so that time when the server was down counts."""
+    return plan.send_at or plan.created_at
+
+
+def _deferred(ledger: Ledger, entry: Entry, channel: Channel) -> bool:
     """Deals with a channel that cannot be expanded on the spot, if this is one."""
+    plan = ledger.notifications[entry.id].plan
+    due_at = _due_at(plan) + plan.delay(channel)
+    if is_patient(plan, channel):
+        due_at = max(due_at, entry.progress.resumed_at or 0)
     lane = Lane(entry.app, entry.priority, entry.lane_task, INBOX)
     braked = (
         channel is Channel.inbox
@@ -108,13 +134,25 @@ def _deferred(ledger: Ledger, entry: Entry, channel: Channel, deadline: int) -> 
     if is_to_be_published(entry, channel) and not braked:
         if merge.publish(ledger, entry):
             return True
-    elif entry.progress.audience <= SMALL and not braked:
+    elif entry.progress.audience <= SMALL and not braked and due_at == _due_at(plan):
         return False
-    entry.progress.cursors[channel] = Cursor(entry.progress.audience)
-    add_walks(ledger, entry, channel, deadline)
+    entry.progress.cursors[channel] = Cursor(
+        entry.progress.audience, due_at=due_at if plan.delay(channel) else None
+    )
+    add_walks(ledger, entry, channel, due_at + plan.ttl)
     return True
 
 
 def _channels_in_use(tx: Tx, app: int) -> tuple[Channel, ...]:
     """The default channels, less those on which the app has no device: there is no need to walk them."""
-    return (Channel.inbox, *(c for c, platforms in PLATFORMS.items() if devices.any_on(tx, app, platforms)))
+    used = devices.platforms_in_use(tx, app, [platform for some in PLATFORMS.values() for platform in some])
+    return (
+        Channel.inbox,
+        *(channel for channel, platforms in PLATFORMS.items() if used.intersection(platforms)),
+    )
+
+
+def _erased_authors(ledger: Ledger, entries: list[Entry]) -> set[int]:
+    """The followers that their ids now name are somebody else's."""
+    authors = [plan.actor for e in entries if (plan := ledger.notifications[e.id].plan).post and plan.actor]
+    return set(authors) - users.ids_of(ledger.tx, authors).keys()

@@ -55,7 +55,7 @@ def walk(ledger: Ledger, jobs: list[tuple[Job, int]]) -> list[int]:
 def _advance(ledger: Ledger, job: Job, page: Page, found: roster.Roster) -> None:
     tx, fanout, progress = ledger.tx, ledger.core.settings.fanout, page.entry.progress
     cursor = progress.cursors[job.channel]
-    cursor.after = page.slice.last
+    cursor.after, cursor.due_at = page.slice.last, None
     cursor.remaining = max(cursor.remaining - found.mentions, 0)
     if progress.audience > fanout.campaign_above and job.channel != Channel.inbox:
         cursor.in_shard += len(found.users)

@@ -7,8 +7,9 @@ from urllib.parse import parse_qsl
 
 from msgspec.json import encode
 
+from tidings.audience import chat_addresses
 from tidings.net.http import Failure, HttpClient, Result
-from tidings.providers import chat_addresses, chat_payloads, chat_replies, http_outcomes
+from tidings.providers import chat_payloads, chat_replies, http_outcomes
 from tidings.providers.contract import Done, Message, Outcome, Provider, Recipient, Send, Verdict
 from tidings.providers.environment import Environment
 from tidings.providers.origins import origin_of

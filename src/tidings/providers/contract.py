@@ -80,7 +80,9 @@ class Recipient(msgspec.Struct, gc=False):
 class Receipt(msgspec.Struct, frozen=True):
     """What a service or a client reports later. It names a delivery, an address, or both."""
 
-    event: Literal["delivered", "opened", "failed", "soft_bounce", "hard_bounce", "complaint", "stop", "start"]
+    event: Literal[
+        "delivered", "opened", "failed", "soft_bounce", "hard_bounce", "complaint", "stop", "start"
+    ]
     delivery: str | None = None
     address: str | None = None
     reason: str = ""

@@ -14,7 +14,8 @@ class Environment:
     public_url: str | None
     # For addresses that users supply.
     guard: Guard
-    # For the section's own endpoints: None when the operator wrote it, the guard when it came through the API.
+    # For the section's own endpoints: None when the operator wrote it, the guard when it came
+    # through the API.
     endpoint_guard: Guard | None
     # In PEM, beside the system's.
     extra_roots: str

@@ -34,7 +34,8 @@ _CLASSES = {
 # These serve every app with no section, under their type's name.
 _BUILT_IN = ("webhook", "webpush", "chat")
 _ON_DEMAND: dict[str, type[OnDemand]] = {"webpush": WebPushOnDemand, "chat": ChatOnDemand}
-_RESERVED_NAMES = ("", "inbox")
+TYPES = tuple(_CLASSES)
+_RESERVED_NAMES = ("", "inbox", "events")
 _TIMEOUT = 15.0
 _TIMEOUTS = {"smtp": 30.0}  # A relay may scan a mail before it answers.
 
@@ -55,7 +56,7 @@ class Configured(msgspec.Struct):
         return self.provider.concrete() if isinstance(self.provider, OnDemand) else self.provider
 
 
-def build(settings: Settings, signer: Signer | None = None) -> list[Configured]:
+def build(settings: Settings, signer: Signer) -> list[Configured]:
     """Call it inside the running loop. Names are unique, and an app's own providers come first."""
     sections = {name: {"type": name} for name in _BUILT_IN} | settings.providers
     built: dict[str, Configured] = {}
@@ -109,7 +110,7 @@ def _built_in(name: str, construct: Callable[[], Configured]) -> Configured:
 
 
 def _construct(
-    name: str, keys: dict[str, Any], settings: Settings, signer: Signer | None, *, trusted: bool
+    name: str, keys: dict[str, Any], settings: Settings, signer: Signer, *, trusted: bool
 ) -> Configured:
     kind = _type_of(name, keys)
     module = _module(kind)
@@ -125,7 +126,7 @@ def _construct(
         endpoint_guard=None if trusted else guard,
         extra_roots=trust.extra_roots(settings),
         read_file=partial(_read_file, keys, settings if trusted else None),
-        derive_key=_key_source(signer),
+        derive_key=lambda purpose: signer.digest("provider key", purpose.encode()),
         timeout=_TIMEOUTS.get(kind, _TIMEOUT),
     )
     provider: Provider = getattr(module, _CLASSES[kind])(section, environment)
@@ -157,15 +158,6 @@ def _type_of(name: str, keys: dict[str, Any]) -> str:
     if name in _BUILT_IN and "app" in keys:
         raise ValueError("`app` needs a section of another name: the built-in provider serves every app")
     return kind
-
-
-def _key_source(signer: Signer | None) -> Callable[[str], bytes]:
-    def derive_key(purpose: str) -> bytes:
-        if signer is None:
-            raise RuntimeError("A provider needs the install's secret, and was built without a signer.")
-        return signer.digest("provider key", purpose.encode())
-
-    return derive_key
 
 
 def _read_file(keys: dict[str, Any], settings: Settings | None, path: str) -> str:

@@ -10,13 +10,13 @@ import msgspec
 from msgspec import Meta
 from msgspec.json import encode
 
+from tidings.audience.push_addresses import to_base64url
 from tidings.net.http import Failure, HttpClient, Reply, Result
 from tidings.providers import http_outcomes, json_replies, push_content, webpush_vapid
 from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Provider, Recipient, Send, Verdict
 from tidings.providers.environment import Environment
 from tidings.providers.origins import origin_of
 from tidings.providers.overrides import merge
-from tidings.providers.push_addresses import to_base64url
 from tidings.providers.push_content import Content
 from tidings.providers.webpush_encryption import MAX_PLAINTEXT_BYTES, encrypt
 from tidings.settings import ProviderSettings

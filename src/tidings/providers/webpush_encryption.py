@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from tidings.providers.push_addresses import POINT_BYTES
+from tidings.audience.push_addresses import POINT_BYTES
 
 # What is left of a 4096-byte body after the header, the delimiter and the tag.
 MAX_PLAINTEXT_BYTES = 3993

@@ -8,7 +8,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from tidings.providers.push_addresses import from_base64, to_base64url
+from tidings.audience.push_addresses import from_base64, to_base64url
 from tidings.providers.webpush_encryption import CURVE, public_point
 
 # Services refuse a token good for more than a day, and Apple one renewed more than hourly.

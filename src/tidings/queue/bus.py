@@ -4,8 +4,7 @@ So it holds one entry a lane whatever the backlog, and may lose or repeat any: a
 job has lost one query, and the relay offers again what was missed.
 """
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from tidings.queue.controls import Brake, Controls
 from tidings.queue.lanes import EXPANSION, INBOX, Lane
@@ -25,12 +24,39 @@ class Feed:
 class Bus:
     def __init__(self, controls: Controls, open_low_lanes: int) -> None:
         self.controls = controls
-        self._feeds: dict[str, Feed] = defaultdict(lambda: Feed(open_low_lanes))
+        self._open_low_lanes = open_low_lanes
+        self._feeds: dict[tuple[int | None, str], Feed] = {}
+        # For each feed whose provider is down: the one that serves its lanes beside it.
+        self._stand_ins: dict[Feed, str] = {}
+        # A lane whose provider has left the settings stays here unserved, until it is back or the
+        # ttl is over.
         self._due: set[Lane] = set()
 
-    def feed(self, provider: str) -> Feed:
-        """A provider that has left the settings has no worker: its lanes wait for one until their ttl."""
-        return self._feeds[EXPANSION if provider == INBOX else provider]
+    def open_feed(self, app: int | None, provider: str) -> Feed:
+        """Without an app, it serves every app that has no provider of its own by that name."""
+        feed = self._feeds[app, provider] = Feed(self._open_low_lanes)
+        self._reschedule()
+        return feed
+
+    def close_feed(self, app: int | None, provider: str) -> None:
+        feed = self._feeds[app, provider]
+        self.set_stand_in(feed, None)
+        for lane in self._due:
+            feed.scheduler.remove(lane)
+        del self._feeds[app, provider]
+
+    def set_stand_in(self, feed: Feed, provider: str | None) -> None:
+        if self._stand_ins.get(feed) == provider:
+            return
+        lanes = [lane for lane in self._due if self._feed(lane.app, lane.provider) is feed]
+        for lane in lanes:
+            self.withdraw(lane)
+        if provider is None:
+            del self._stand_ins[feed]
+        else:
+            self._stand_ins[feed] = provider
+        for lane in lanes:
+            self.offer(lane)
 
     def offer(self, lane: Lane) -> None:
         if lane not in self._due:
@@ -39,7 +65,8 @@ class Bus:
 
     def withdraw(self, lane: Lane) -> None:
         self._due.discard(lane)
-        self.feed(lane.provider).scheduler.remove(lane)
+        for _, feed in self._serving(lane):
+            feed.scheduler.remove(lane)
 
     def set_brakes(self, brakes: frozenset[Brake]) -> None:
         self.controls.brakes = brakes
@@ -62,10 +89,22 @@ class Bus:
             self._schedule(lane)
 
     def _schedule(self, lane: Lane) -> None:
-        feed = self.feed(lane.provider)
-        if self.controls.is_braked(lane):
-            feed.scheduler.remove(lane)
-        else:
-            feed.scheduler.add(lane, *self.controls.weights(lane))
-            feed.news = True
-            feed.wake()
+        is_braked = self.controls.is_braked
+        for provider, feed in self._serving(lane):
+            if self.controls.brakes and (is_braked(lane) or is_braked(lane._replace(provider=provider))):
+                feed.scheduler.remove(lane)
+            else:
+                feed.scheduler.add(lane, *self.controls.weights(lane))
+                feed.news = True
+                feed.wake()
+
+    def _serving(self, lane: Lane) -> Iterator[tuple[str, Feed]]:
+        if feed := self._feed(lane.app, lane.provider):
+            yield lane.provider, feed
+            if (name := self._stand_ins.get(feed)) and (stand_in := self._feed(lane.app, name)):
+                yield name, stand_in
+
+    def _feed(self, app: int, provider: str) -> Feed | None:
+        return self._feeds.get((app, provider)) or self._feeds.get(
+            (None, EXPANSION if provider == INBOX else provider)
+        )

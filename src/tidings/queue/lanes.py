@@ -6,6 +6,8 @@ from typing import NamedTuple
 # Stand where a provider's name does, for work that needs only the database.
 EXPANSION = ""
 INBOX = "inbox"
+# And for an app's events, on their way to its hooks.
+EVENTS = "events"
 
 _SEPARATOR = "\x1f"  # A control character, so no name holds it.
 

@@ -23,6 +23,7 @@ class Kind(enum.IntEnum):
     WALK = 2  # Expand the next page of the audience on one channel.
     SEND = 3
     REOPEN = 4  # Queue again the next page of deliveries that had ended.
+    EVENTS = 5  # Of no notification.
 
 
 class Job(Row):
@@ -173,7 +174,11 @@ def having_jobs(tx: Tx, notifications: list[int]) -> set[int]:
 
 def in_lanes(tx: Tx, keys: list[str]) -> list[int]:
     """The notifications that have jobs in these lanes."""
-    return tx.all(int, "SELECT DISTINCT notification_id FROM jobs WHERE lane IN TEXTS(:keys)", keys=keys)
+    return tx.all(
+        int,
+        "SELECT DISTINCT notification_id FROM jobs WHERE lane IN TEXTS(:keys) AND notification_id + 0 > 0",
+        keys=keys,
+    )
 
 
 def hold(tx: Tx, notifications: list[int], held: bool) -> dict[Lane, int]:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
@@ -24,6 +24,10 @@ class Cache(Generic[Key, Value]):
     def get(self, key: Key) -> Value | None:
         entry = self._entries.get(key)
         return entry[0] if entry and entry[1] > time.monotonic() else None
+
+    def get_many(self, keys: Iterable[Key]) -> dict[Key, Value]:
+        now, get = time.monotonic(), self._entries.get
+        return {key: entry[0] for key in keys if (entry := get(key)) and entry[1] > now}
 
     def put(self, key: Key, value: Value, size: int = 1) -> None:
         with self._lock:
@@ -50,6 +54,10 @@ class Cache(Generic[Key, Value]):
             self._invalidations += 1
             for key in keys:
                 self._drop(key)
+
+    def clear(self) -> None:
+        with self._lock:
+            self.invalidate(*self._entries)
 
     def _drop(self, key: Key) -> None:
         if entry := self._entries.pop(key, None):

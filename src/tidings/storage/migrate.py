@@ -23,8 +23,8 @@ def upgrade(engine: Engine, connection: Connection) -> None:
                 return
             if found not in known:
                 raise CannotStart(
-                    f"The {engine.description} is at format {found}, from a newer release of Tidings or another "
-                    f"program. This release reads up to {known[-1]}: upgrade it."
+                    f"The {engine.description} is at format {found}, from a newer release of Tidings "
+                    f"or another program. This release reads up to {known[-1]}: upgrade it."
                 )
     _run_alembic(engine)
 

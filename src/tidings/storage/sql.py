@@ -99,7 +99,8 @@ class SqliteDialect(Dialect):
 
 class PostgresDialect(Dialect):
     def _translate(self, sql: str) -> str:
-        # An array is always an index condition. A subquery may become a join that stale statistics make quadratic.
+        # An array is always an index condition. A subquery may become a join that stale statistics
+        # make quadratic.
         sql = _IN_SELECT.sub(r"= ANY(ARRAY(\1))", sql)
         sql = _IN_LIST.sub(
             lambda m: (

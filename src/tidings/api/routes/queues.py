@@ -82,11 +82,3 @@ async def weigh_task(call: Call, task: str, body: TaskFields) -> Task:
     """Set a task's weight, also while it runs."""
     await call.core.database.write(steering.set_weight, call.core, call.app, task, body.weight)
     return Task(task, body.weight)
-
-
-@routes.add("GET /v1/providers")
-async def list_providers(call: Call, query: Paging) -> views.Page[views.Provider]:
-    """List each provider's health and last error."""
-    after = call.place(query.cursor, str) or ""
-    found = sorted(steering.providers(call.core, call.services.workers, call.app), key=lambda p: p.name)
-    return call.page([p for p in found if p.name > after], query.limit, lambda p: p.name, lambda p: p)

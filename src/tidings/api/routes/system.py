@@ -33,7 +33,10 @@ async def readiness(call: Call) -> Health:
 @routes.add("GET /metrics", access=Access.OPERATOR)
 async def metrics(call: Call) -> Content:
     """Prometheus metrics, for all apps."""
-    down = {worker.configured.name: worker.health().down for worker in call.services.workers}
+    workers = call.services.fleet.workers
+    down = {w.configured.name: False for w in workers} | {
+        w.configured.name: True for w in workers if w.health().down
+    }
 
     def read(tx: Tx) -> list[LaneGauge]:
         names = {app.id: app.name for app in apps.list_apps(tx)}

@@ -6,10 +6,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from tidings import clock, inputs
+from tidings import clock
 from tidings.actions import importing, people, statuses, views
-from tidings.api.call import Call, Paging
+from tidings.api.call import Call, Paging, Rotation
 from tidings.api.routing import Access, Routes
+from tidings.apps import webhook_secrets
 from tidings.audience import blocks, devices, users
 from tidings.audience.models import NewDevice, Profile, UserRecord
 from tidings.errors import NotFound, Unavailable, UnsupportedMedia
@@ -49,15 +50,12 @@ class Device(Struct, omit_defaults=True):
     registered_at: datetime
     token: str | None = None
     url: str | None = None
+    endpoint: str | None = None
     secret: str | None = None
 
 
 class DeviceAddress(Input):
     token: str
-
-    def __post_init__(self) -> None:
-        # Spelled as registering stored it.
-        self.token = inputs.web_url("token", self.token) if ":" in self.token else self.token.lower()
 
 
 class Block(Struct):
@@ -127,7 +125,14 @@ async def add_device(call: Call, user: str, body: NewDevice) -> Device:
     """Register a device. Doing so again is harmless, and revives one that was disabled."""
     planning.check_device(call.core, call.app, body)
     device = await call.core.database.write(people.add_device, call.app, user, body)
-    return _device(device, device.secret)
+    return _device(device, with_secret=True)
+
+
+@routes.add("POST /v1/users/{user}/devices/{device}/rotate")
+async def rotate_device_secret(call: Call, user: str, device: int, body: Rotation) -> Device:
+    """Give a webhook a new secret. The old one signs beside it for `grace` seconds."""
+    rotated = await call.core.database.write(people.rotate_secret, call.app, user, device, body.grace)
+    return _device(rotated, with_secret=True)
 
 
 @routes.add("GET /v1/users/{user}/devices")
@@ -202,8 +207,8 @@ def _user(user: users.User) -> User:
     return User(user.id, user.name, user.email, user.phone, locale, timezone, quiet_hours, data, created_at)
 
 
-def _device(device: devices.Device, secret: str | None = None) -> Device:
-    is_url = device.platform == "webhook"
+def _device(device: devices.Device, *, with_secret: bool = False) -> Device:
+    is_url = device.platform in ("webhook", "chat", "webpush")
     return Device(
         id=str(device.id),
         platform=device.platform,
@@ -212,6 +217,9 @@ def _device(device: devices.Device, secret: str | None = None) -> Device:
         reason=device.disabled,
         registered_at=clock.to_datetime(device.registered_at),
         token=None if is_url else device.address,
-        url=device.address if is_url else None,
-        secret=secret,
+        url=device.address if is_url and device.platform != "webpush" else None,
+        endpoint=device.address if device.platform == "webpush" else None,
+        secret=webhook_secrets.current(device.secret or "")
+        if with_secret and device.platform == "webhook"
+        else None,
     )

@@ -10,7 +10,7 @@ from tidings import clock
 from tidings.limits.gate import TRIP, Gate
 from tidings.pipeline.dispatch.recorder import Holding, Recorder
 from tidings.pipeline.ledger import Target
-from tidings.providers.contract import Outcome, Recipient, Verdict
+from tidings.providers.contract import ACCEPTED, Outcome, Recipient, Verdict
 from tidings.providers.registry import Configured
 from tidings.queue.lanes import Priority
 
@@ -32,6 +32,11 @@ _SEVERITY = {
 }
 # After a success this recent, a refusal that may be our fault is put down to the address.
 _PROVEN_FOR = 600
+# With a fallback, opening the breaker stops nothing, so it takes less: even one message can fail over.
+_SEVERITY_WITH_FALLBACK = _SEVERITY | {Verdict.UNREACHABLE: TRIP, Verdict.RETRY: TRIP // 2}
+# Stands for the origin in the lane of one user's overflow.
+_USER = "user "
+_ACCEPTED = Verdict.ACCEPTED
 
 
 class Origin:
@@ -63,6 +68,10 @@ class Flight:
         self._ready: deque[Parcel] = deque()
         self._flying: dict[int, Parcel] = {}
         self._crowded: set[str] = set()
+        self._has_fallback = configured.fallback is not None
+        # Requests in flight to each user's own URLs, however many origins those are spread over.
+        self._of_user: dict[int, int] = {}
+        self._user_share = max(configured.concurrency // 4, 1)
 
     @property
     def ready(self) -> int:
@@ -89,6 +98,18 @@ class Flight:
                 return False
             free -= self._start(queue.popleft(), now)
         return True
+
+    def room_at(self, name: str, now: float) -> int:
+        """How many may be claimed from the lane of an origin's overflow."""
+        if name.startswith(_USER):
+            return self._user_share - self._of_user.get(int(name.removeprefix(_USER)), 0)
+        origin = self.origins.get(name)
+        if origin is None:
+            return _FIRST_ORIGIN_WINDOW
+        free = origin.gate.free(now)
+        # A busy origin that has answered lately will have room by the time that the claim is back.
+        lively = now - origin.gate.last_success < 0.2
+        return max(free, 0) + origin.room() if free > 0 or lively else 0
 
     def hand_back_stale(self, now: float) -> None:
         for queue in (self._urgent, self._ready):
@@ -125,6 +146,10 @@ class Flight:
             if origin.gate.free(now) <= 0:
                 self._wait_for(name, origin, parcel)
                 return False
+            if (own := self._of_user.get(target.user, 0)) >= self._user_share:
+                self._recorder.hand_back(holding, target, f"{_USER}{target.user}")
+                return False
+            self._of_user[target.user] = own + 1
             origin.gate.in_flight += 1
         self.gate.in_flight += 1
         self._flying[id(parcel)] = parcel
@@ -161,13 +186,17 @@ class Flight:
         if origin:
             gate = origin.gate
             gate.in_flight -= 1
-        if outcome.verdict is Verdict.ACCEPTED:
+            if (others := self._of_user.pop(target.user) - 1) > 0:
+                self._of_user[target.user] = others
+        if outcome.verdict is _ACCEPTED:
             gate.succeeded(now)
-            self._recorder.accepted(holding, target)
         else:
             self.last_errors[holding.lease.lane.app] = clock.now(), outcome.reason
-            self._learn(gate, recipient, outcome, now)
-            self._recorder.failed(holding, target, outcome, recipient.address)
+            self._learn(gate, parcel, outcome, now)
+        if outcome is ACCEPTED:
+            self._recorder.accepted(holding, target)
+        else:
+            self._recorder.explained(holding, target, outcome, recipient.address)
         if origin and origin.waiting:
             # One for the slot that came free, and one more in case the window has grown.
             for _ in range(min(gate.free(now), len(origin.waiting), 2)):
@@ -176,18 +205,23 @@ class Flight:
                 (self._urgent if urgent else self._ready).appendleft(waited)
         self._wake()
 
-    def _learn(self, gate: Gate, recipient: Recipient, outcome: Outcome, now: float) -> None:
-        verdict = outcome.verdict
+    def _learn(self, gate: Gate, parcel: Parcel, outcome: Outcome, now: float) -> None:
+        (_, target, recipient), verdict = parcel, outcome.verdict
         if verdict not in _SEVERITY or (verdict is Verdict.SUSPECT and now - gate.last_success < _PROVEN_FOR):
             gate.answered()
             return
         if verdict is Verdict.THROTTLED:
             gate.slow_down(now)
         was_tripped = gate.tripped
-        gate.failed(now, recipient.user or recipient.address, _SEVERITY[verdict], outcome.retry_after)
+        who = recipient.user or recipient.address
+        if self._has_fallback and gate is self.gate:
+            gate.failed(now, (who, target.tries), _SEVERITY_WITH_FALLBACK[verdict], outcome.retry_after)
+        else:
+            gate.failed(now, who, _SEVERITY[verdict], outcome.retry_after)
         if gate.tripped and not was_tripped and gate is self.gate:
             log.error(
-                "provider is failing; its lanes wait",
+                "provider is failing; "
+                + ("its fallback takes over" if self._has_fallback else "its lanes wait"),
                 extra={"provider": self._name, "reason": outcome.reason},
             )
 

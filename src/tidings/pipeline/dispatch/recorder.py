@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,7 +13,7 @@ from tidings.pipeline.claim import Crashed, Lease
 from tidings.pipeline.core import Core
 from tidings.pipeline.ledger import Target
 from tidings.pipeline.record import Report, record
-from tidings.providers.contract import Outcome, Send
+from tidings.providers.contract import Outcome, Send, Verdict
 from tidings.queue import outbox
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class Recorder:
         self._loop = asyncio.get_running_loop()
         self.holdings: set[Holding] = set()
         self.unrecorded = 0
+        self.handed_over = False
         self._writing: asyncio.Task[None] | None = None
         self._written_at = 0.0
 
@@ -60,9 +62,9 @@ class Recorder:
         holding.report.accepted.append(target)
         self.unrecorded += 1
 
-    def failed(self, holding: Holding, target: Target, outcome: Outcome, address: str) -> None:
+    def explained(self, holding: Holding, target: Target, outcome: Outcome, address: str) -> None:
         del holding.open[id(target)]
-        holding.report.failed.append((target, outcome, address))
+        holding.report.explained.append((target, outcome, address))
         self.unrecorded += 1
 
     def hand_back(self, holding: Holding, target: Target, origin: str = "") -> None:
@@ -79,8 +81,9 @@ class Recorder:
         batch = []
         for holding in self.holdings:
             report = holding.report
-            if report.accepted or report.failed or report.returned or now - holding.renewed > _RENEW_AFTER:
+            if report.accepted or report.explained or report.returned or now - holding.renewed > _RENEW_AFTER:
                 report.kept = list(holding.open.values())
+                report.provider, report.handed_over = self._provider, self.handed_over
                 holding.report = Report(report.job, report.token, report.claimed_at, report.due_at)
                 holding.renewed = now
                 batch.append((holding, report))
@@ -125,10 +128,11 @@ class Recorder:
 
     def _measure(self, holding: Holding, report: Report) -> None:
         metrics, plan = self._core.metrics, holding.lease.notification.plan
-        if count := len(report.accepted):
+        verdicts = Counter(outcome.verdict for _, outcome, _ in report.explained)
+        verdicts[Verdict.ACCEPTED] += len(report.accepted)
+        if count := verdicts[Verdict.ACCEPTED]:
             waited = clock.now() - (plan.send_at or plan.created_at)
             seconds = max(waited / clock.SECOND - (self._loop.time() - holding.renewed), 0)
             metrics.dispatched(self._provider, holding.lease.lane.priority.name, seconds, count)
-            metrics.attempts[self._provider, "accepted"] += count
-        for _, outcome, _ in report.failed:
-            metrics.attempts[self._provider, outcome.verdict.name.lower()] += 1
+        for verdict, count in verdicts.items():
+            metrics.attempts[self._provider, verdict.name.lower()] += count

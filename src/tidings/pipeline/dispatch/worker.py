@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tidings import clock
+from tidings.deliveries.models import Style
 from tidings.errors import Unavailable
 from tidings.limits.pacer import Pacer
 from tidings.pipeline import rescue
@@ -17,7 +18,7 @@ from tidings.pipeline.core import Core
 from tidings.pipeline.dispatch.flight import Flight
 from tidings.pipeline.dispatch.recorder import Holding, Recorder
 from tidings.pipeline.ledger import JOB_SIZE
-from tidings.providers.contract import Message, Send
+from tidings.providers.contract import Attachment, Message, Send
 from tidings.providers.registry import Configured
 from tidings.queue.lanes import Lane, Priority
 from tidings.storage.cache import Cache
@@ -41,14 +42,17 @@ class Health(NamedTuple):
 
 
 class Worker:
-    def __init__(self, core: Core, configured: Configured) -> None:
+    def __init__(self, core: Core, app: int | None, configured: Configured) -> None:
+        self.app = app
         self.configured = configured
         self._core = core
         self._loop = asyncio.get_running_loop()
-        self._feed = core.bus.feed(configured.name)
+        self._feed = core.bus.open_feed(app, configured.name)
         self._recorder = Recorder(core, configured.name, self._wake)
         self._flight = Flight(configured, self._recorder, self._wake)
-        self._pacer = Pacer(configured.rate, self._loop.time()) if configured.rate else None
+        self._pacer = (
+            Pacer(configured.rate, self._loop.time(), configured.ramp_up) if configured.rate else None
+        )
         self._prepared: Cache[tuple[int, int], Send] = Cache(16)
         # At most one claim for the bulk, and one for lanes that have just come, each with what it asked for.
         self._claims: dict[bool, tuple[asyncio.Task[None], int]] = {}
@@ -78,6 +82,10 @@ class Worker:
     async def drain(self, patience: float) -> None:
         """Starts nothing more, waits for what is in flight, and records it."""
         self._stopping = True
+        self._core.bus.close_feed(self.app, self.configured.name)
+        self._core.on_interrupt.remove(self._recall)
+        for lane in self._blocked:
+            self._core.bus.offer(lane)
         self._recall(None)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._drained.wait(), patience)
@@ -105,6 +113,10 @@ class Worker:
         now, flight = self._loop.time(), self._flight
         if now - self._ticked_at >= _TICK:
             self._tick(now)
+        if self.configured.fallback and not self._stopping:
+            # Its own lanes stay with it as well, for the probes.
+            self._recorder.handed_over = flight.gate.tripped
+            self._core.bus.set_stand_in(self._feed, self.configured.fallback if flight.gate.tripped else None)
         if flight.pump(now):
             self._wake()
         if self._feed.scheduler and not self._stopping and not self._recorder.behind:
@@ -129,7 +141,7 @@ class Worker:
         self._pace += (flight.finished / elapsed - self._pace) * min(elapsed * 5, 1)
         self._ticked_at, flight.finished = now, 0
         flight.hand_back_stale(now)
-        for lane in [lane for lane in self._blocked if self._origin_room(lane, now) > 0]:
+        for lane in [lane for lane in self._blocked if self._flight.room_at(lane.origin, now) > 0]:
             self._blocked.discard(lane)
             self._core.bus.offer(lane)
 
@@ -163,7 +175,11 @@ class Worker:
         wanted: Counter[Lane] = Counter()
         while room >= turn and scheduler:
             lane = scheduler.next(turn)
-            amount = min(turn, max(self._origin_room(lane, now) - wanted[lane], 0)) if lane.origin else turn
+            amount = (
+                min(turn, max(self._flight.room_at(lane.origin, now) - wanted[lane], 0))
+                if lane.origin
+                else turn
+            )
             if amount < turn:
                 scheduler.refund(lane, turn, amount)
                 self._core.bus.withdraw(lane)
@@ -172,15 +188,6 @@ class Worker:
                 wanted[lane] += amount
                 room -= amount
         return wanted
-
-    def _origin_room(self, lane: Lane, now: float) -> int:
-        origin = self._flight.origins.get(lane.origin)
-        if origin is None:
-            return JOB_SIZE
-        free = origin.gate.free(now)
-        # A busy origin that has answered lately will have room by the time that the claim is back.
-        lively = now - origin.gate.last_success < _TICK * 4
-        return max(free, 0) + origin.room() if free > 0 or lively else 0
 
     async def _claim(self, wanted: Counter[Lane], express: bool) -> None:
         database = self._core.database
@@ -216,7 +223,7 @@ class Worker:
         send = self._prepared.get(key)
         if send is None:
             try:
-                send = self.configured.provider.prepare(_message(lease))
+                send = self.configured.provider.prepare(_message(lease, self.configured))
             except Exception as error:  # noqa: BLE001 - raised again for each recipient, and recorded there.
                 return partial(_raise, error)
             self._prepared.put(key, send)
@@ -227,8 +234,10 @@ def _raise(error: Exception, *_: object) -> None:
     raise error
 
 
-def _message(lease: Lease) -> Message:
+def _message(lease: Lease, provider: Configured) -> Message:
     content, plan = lease.notification.content, lease.notification.plan
+    style = plan.style or Style()
+    overrides = style.overrides or {}
     return Message(
         id=lease.notification.id,
         created_at=(plan.send_at or plan.created_at) / clock.SECOND,
@@ -241,4 +250,11 @@ def _message(lease: Lease) -> Message:
         data=content.data or {},
         sender=plan.sender,
         reply_to=plan.reply_to,
+        attachments=tuple(Attachment(file.filename, file.content_type, file.content) for file in lease.files),
+        collapse_key=style.collapse_key,
+        badge=style.badge,
+        sound=style.sound,
+        image=style.image,
+        silent=style.silent,
+        overrides=overrides.get(provider.name, overrides.get(provider.type, {})),
     )

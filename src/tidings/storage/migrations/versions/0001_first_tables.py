@@ -8,7 +8,7 @@ down_revision = None
 _INSTALL = """
 CREATE TABLE counters (name TEXT PRIMARY KEY, value BIGINT NOT NULL) {clustered};
 INSERT INTO counters VALUES ('app', 1), ('key', 0), ('user', 0), ('device', 0), ('topic', 0),
-    ('notification', 0), ('job', 0), ('position', 0), ('inbox_floor', 0), ('bucket', 0);
+    ('notification', 0), ('job', 0), ('position', 0), ('inbox_floor', 0), ('bucket', 0), ('hook', 0);
 
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) {clustered};
 
@@ -24,6 +24,23 @@ CREATE TABLE api_keys (
     app_id BIGINT,  -- null for an operator key
     created_at BIGINT NOT NULL,
     revoked_at BIGINT
+);
+
+CREATE TABLE hooks (
+    id {id},
+    app_id BIGINT NOT NULL,
+    url TEXT NOT NULL,
+    secret TEXT NOT NULL,
+    events TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+
+CREATE TABLE providers (
+    app_id BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    section TEXT NOT NULL,  -- encrypted
+    PRIMARY KEY (app_id, name)
 )
 """
 
@@ -85,10 +102,19 @@ CREATE INDEX blocks_by_other ON blocks (other_no, user_no);
 CREATE TABLE suppressions (
     app_id BIGINT NOT NULL,
     address_key BIGINT NOT NULL,
-    scope BIGINT NOT NULL,  -- a topic, 0 for every topic, or -1 for everything
+    scope BIGINT NOT NULL,  -- a topic, 0 for every topic, or below that for everything
     reason TEXT NOT NULL,
+    address TEXT,
     created_at BIGINT NOT NULL,
     PRIMARY KEY (app_id, address_key, scope)
+) {clustered};
+
+CREATE TABLE soft_bounces (
+    app_id BIGINT NOT NULL,
+    address_key BIGINT NOT NULL,
+    run SMALLINT NOT NULL,
+    last_at BIGINT NOT NULL,
+    PRIMARY KEY (app_id, address_key)
 ) {clustered}
 """
 
@@ -110,6 +136,8 @@ CREATE INDEX notifications_by_end ON notifications (trimmed, finished_at);
 
 -- Apart from the row above, which is rewritten as sending goes on.
 CREATE TABLE contents (notification_id {id}, content TEXT NOT NULL, plan TEXT NOT NULL);
+
+CREATE TABLE attachments (notification_id {id}, files TEXT NOT NULL);
 
 CREATE TABLE notification_topics (
     app_id BIGINT NOT NULL,
@@ -142,6 +170,7 @@ CREATE TABLE deliveries (
 -- Led by a period of about nine hours, so that a send writes to a small part of the index.
 CREATE INDEX deliveries_by_user ON deliveries ((notification_id >> 35), user_no);
 
+-- Who has been sent to at each email address or phone number.
 CREATE TABLE mailed (
     notification_id BIGINT NOT NULL,
     address_key BIGINT NOT NULL,

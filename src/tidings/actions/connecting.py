@@ -1,0 +1,83 @@
+"""An app's ties to the outside, set through the API: its providers, and the hooks for its events."""
+
+from typing import Any
+
+from tidings import clock
+from tidings.apps import hooks, webhook_secrets
+from tidings.apps.hooks import Hook
+from tidings.apps.keyring import Caller
+from tidings.errors import Conflict, Invalid, NotFound
+from tidings.pipeline.core import Core
+from tidings.pipeline.dispatch.fleet import Fleet
+from tidings.providers import registry, store
+from tidings.storage.transaction import Tx
+
+_MOST_PROVIDERS = 50
+_MOST_HOOKS = 20
+
+
+async def save_provider(core: Core, fleet: Fleet, caller: Caller, name: str, section: dict[str, Any]) -> None:
+    app = caller.app
+    async with fleet.changing:
+        _check_not_fixed(fleet, app, name)
+        others = {provider.name: provider for provider in core.routes.of_app(app)}
+        if name not in others and len(others) >= _MOST_PROVIDERS:
+            raise Invalid(f"An app has {_MOST_PROVIDERS} providers at most. Delete one first.")
+        configured = registry.configure(name, section, core.settings, core.signer, app=caller.app_name)
+        try:
+            if name in others and others[name].type != configured.type:
+                raise Conflict(
+                    f"`type`: {name!r} is of type {others[name].type}, and work may be waiting for it."
+                )
+            registry.check_fallback(configured, others)
+            await core.database.write(store.save, core.signer, app, name, section)
+        except BaseException:
+            await configured.provider.close()
+            raise
+        await fleet.stop(app, name)
+        fleet.start(app, configured)
+
+
+async def delete_provider(core: Core, fleet: Fleet, app: int, name: str) -> None:
+    async with fleet.changing:
+        _check_not_fixed(fleet, app, name)
+        if core.routes.named(app, name) is None:
+            raise NotFound(f"This app has no provider {name!r}.")
+        if relying := [provider.name for provider in core.routes.of_app(app) if provider.fallback == name]:
+            raise Conflict(f"{name!r} is the `fallback` of {relying[0]!r}. Change that first.")
+        await core.database.write(store.delete, app, name)
+        core.routes.remove(app, name)
+        await fleet.stop(app, name)
+
+
+def add_hook(tx: Tx, core: Core, app: int, url: str, events: list[str]) -> Hook:
+    if len(hooks.load(tx).get(app, ())) >= _MOST_HOOKS:
+        raise Invalid(f"An app has {_MOST_HOOKS} hooks at most. Delete one first.")
+    hook = Hook(tx.take("hook"), app, url, webhook_secrets.new(), events, tx.now)
+    hooks.save(tx, hook)
+    _mirror(tx, core)
+    return hook
+
+
+def rotate_hook(tx: Tx, core: Core, app: int, number: int, grace: float) -> Hook:
+    hook = hooks.get(tx, app, number)
+    hook.secret = webhook_secrets.rotated(hook.secret, tx.now + round(grace * clock.SECOND))
+    hooks.save(tx, hook)
+    _mirror(tx, core)
+    return hook
+
+
+def delete_hook(tx: Tx, core: Core, app: int, number: int) -> None:
+    hooks.delete(tx, hooks.get(tx, app, number))
+    _mirror(tx, core)
+
+
+def _mirror(tx: Tx, core: Core) -> None:
+    tx.after_commit(setattr, core, "hooks", hooks.load(tx))
+
+
+def _check_not_fixed(fleet: Fleet, app: int, name: str) -> None:
+    if not fleet.fixed.isdisjoint({(app, name), (None, name)}):
+        raise Conflict(
+            f"The provider {name!r} is built in or set in the server's settings. Choose another name."
+        )

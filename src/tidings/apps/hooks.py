@@ -1,0 +1,45 @@
+"""The URLs at which apps hear of their own events."""
+
+from tidings.errors import NotFound
+from tidings.storage.sql import Row
+from tidings.storage.transaction import Tx
+
+
+class Hook(Row):
+    id: int
+    app: int
+    url: str
+    secret: str
+    # Types such as `delivery.exhausted`, or all of a subject's, such as `delivery`.
+    events: list[str]
+    created_at: int
+
+    def wants(self, event: str) -> bool:
+        return event in self.events or event.partition(".")[0] in self.events
+
+
+def load(tx: Tx) -> dict[int, list[Hook]]:
+    """By app."""
+    by_app: dict[int, list[Hook]] = {}
+    for hook in tx.all(Hook, "SELECT * FROM hooks ORDER BY id"):
+        by_app.setdefault(hook.app, []).append(hook)
+    return by_app
+
+
+def get(tx: Tx, app: int, hook: int) -> Hook:
+    if found := tx.first(Hook, "SELECT * FROM hooks WHERE id = :id AND app_id = :app", id=hook, app=app):
+        return found
+    raise NotFound("There is no hook with that id.")
+
+
+def save(tx: Tx, hook: Hook) -> None:
+    tx.run_batch(
+        """INSERT INTO hooks
+        SELECT * FROM ROWS(:batch, id INT, app INT, url TEXT, secret TEXT, events TEXT, created_at INT) r
+        WHERE true ON CONFLICT (id) DO UPDATE SET secret = excluded.secret""",
+        [hook],
+    )
+
+
+def delete(tx: Tx, hook: Hook) -> None:
+    tx.run("DELETE FROM hooks WHERE id = :id", id=hook.id)

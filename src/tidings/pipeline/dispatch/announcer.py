@@ -1,0 +1,145 @@
+"""Posts batches of events to apps' hooks: one request at a time for each, so a slow hook gets
+larger batches."""
+
+import asyncio
+import logging
+from typing import Any, NamedTuple
+
+import msgspec
+
+from tidings import clock
+from tidings.apps import webhook_secrets
+from tidings.apps.hooks import Hook
+from tidings.audience import users
+from tidings.deliveries.status import Channel, backoff
+from tidings.errors import Unavailable
+from tidings.pipeline.core import Core
+from tidings.pipeline.events import BATCH_SIZE, Batch, Happening
+from tidings.providers.contract import Outcome, Verdict
+from tidings.providers.webhook import Webhook
+from tidings.queue import outbox
+from tidings.queue.lanes import EVENTS, Lane
+from tidings.queue.outbox import Job
+from tidings.storage.transaction import Tx, to_json
+
+log = logging.getLogger(__name__)
+
+_LONGEST_WAIT = 300
+
+
+class _Post(NamedTuple):
+    job: Job
+    hook: Hook
+    tries: int
+    body: bytes
+
+
+class Announcer:
+    def __init__(self, core: Core, sender: Webhook) -> None:
+        self._core = core
+        self._sender = sender
+        self._feed = core.bus.open_feed(None, EVENTS)
+        self._feed.wake = self._wake
+        self._serving: dict[Lane, asyncio.Task[None]] = {}
+        # By hook: when it last failed, and why.
+        self.failures: dict[int, tuple[int, str]] = {}
+        self._feed.wake()
+
+    async def close(self) -> None:
+        """A batch in flight is posted again after the next start, under the same id."""
+        self._core.bus.close_feed(None, EVENTS)
+        for task in self._serving.values():
+            task.cancel()
+        await asyncio.gather(*self._serving.values(), return_exceptions=True)
+
+    def _wake(self) -> None:
+        asyncio.get_running_loop().call_soon(self._take_lanes)
+
+    def _take_lanes(self) -> None:
+        while self._feed.scheduler:
+            lane = self._feed.scheduler.next(BATCH_SIZE)
+            self._core.bus.withdraw(lane)
+            if lane not in self._serving:
+                self._serving[lane] = asyncio.create_task(self._serve(lane))
+
+    async def _serve(self, lane: Lane) -> None:
+        core = self._core
+        try:
+            while not core.bus.controls.is_braked(lane) and (
+                post := await core.database.write_bulk(self._claim, lane)
+            ):
+                outcome = await self._send(post)
+                taken = outcome.verdict is Verdict.ACCEPTED
+                await core.database.write_bulk(_finish, post.job, taken)
+                if taken:
+                    self.failures.pop(post.hook.id, None)
+                    continue
+                self.failures[post.hook.id] = clock.now(), outcome.reason
+                # The whole lane waits: a hook that is down is not tried once for every batch.
+                delay = backoff(post.tries, core.settings.retry.base_delay, outcome.retry_after)
+                await asyncio.sleep(min(delay, _LONGEST_WAIT))
+        except Exception as error:  # The relay's next sweep offers the lane again.
+            if not isinstance(error, Unavailable):
+                log.exception("events cannot be posted", extra={"lane": lane.task})
+        finally:
+            del self._serving[lane]
+
+    async def _send(self, post: _Post) -> Outcome:
+        answers: asyncio.Queue[Outcome] = asyncio.Queue()
+        secret = webhook_secrets.signing(post.hook.secret, clock.now())
+        self._sender.send_raw(post.hook.url, secret, f"evb_{post.job.id}", post.body, answers.put_nowait)
+        return await answers.get()
+
+    def _claim(self, tx: Tx, lane: Lane) -> _Post | None:
+        hook = next((h for h in self._core.hooks.get(lane.app, ()) if lane.task == f"hook:{h.id}"), None)
+        jobs = outbox.take(tx, {lane: BATCH_SIZE}, most_jobs=BATCH_SIZE)[lane]
+        if hook is None or not jobs:
+            outbox.delete(tx, [job.id for job in jobs])
+            tx.after_commit(self._core.relay.report, outbox.next_due(tx, [lane]))
+            return None
+
+        first, batch = jobs[0], msgspec.json.decode(jobs[0].payload, type=Batch)
+        joined = []
+        for job in jobs[1:] if not batch.tries else ():
+            other = msgspec.json.decode(job.payload, type=Batch)
+            if other.tries or first.size + job.size > BATCH_SIZE:
+                break
+            batch.happenings += other.happenings
+            first.size += job.size
+            joined.append(job.id)
+        batch.tries += 1
+        first.payload, first.token, first.due_at = to_json(batch), outbox.new_token(), tx.now + outbox.LEASE
+        outbox.delete(tx, joined)
+        outbox.save(tx, [first])
+        return _Post(first, hook, batch.tries, self._body(tx, first, batch.happenings))
+
+    def _body(self, tx: Tx, job: Job, happenings: list[Happening]) -> bytes:
+        ids = users.ids_of(tx, [user for happening in happenings for user in happening.users])
+        events: list[dict[str, Any]] = []
+        for happening in happenings:
+            for user in happening.users:
+                data: dict[str, Any] = happening.data | {"user": ids.get(user)}
+                if "channel" in data and "notification" in data:
+                    data["delivery"] = self._core.ids.make(
+                        int(data["notification"]), Channel[data["channel"]], user
+                    )
+                at = clock.to_datetime(happening.at)
+                events.append(
+                    {
+                        "id": f"evt_{job.id}_{len(events)}",
+                        "type": happening.type,
+                        "timestamp": at,
+                        "data": data,
+                    }
+                )
+        return msgspec.json.encode({"type": "events", "timestamp": events[-1]["timestamp"], "data": events})
+
+
+def _finish(tx: Tx, claimed: Job, taken: bool) -> None:
+    for job in outbox.load(tx, [claimed.id]):
+        if job.token == claimed.token and taken:
+            outbox.delete(tx, [job.id])
+        elif job.token == claimed.token:
+            # First in its lane again, so that events stay in order.
+            job.token, job.strikes, job.due_at = None, 0, 1
+            outbox.save(tx, [job])
