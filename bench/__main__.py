@@ -49,6 +49,13 @@ def _parse_options() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", metavar="NAME", help="what to measure (default: all but huge)")
     parser.add_argument("--list", action="store_true", help="show each measurement and its method")
     parser.add_argument("--scale", type=float, default=1, help="multiply the sizes, such as 0.1")
+    parser.add_argument(
+        "--with-devices",
+        type=float,
+        default=1,
+        metavar="SHARE",
+        help="in huge, the share of followers who have a device (default: 1)",
+    )
     parser.add_argument("--postgres", metavar="URL", help="use this server, in databases made for the run")
     parser.add_argument("--no-peers", action="store_true", help="measure only Tidings")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
@@ -63,6 +70,8 @@ def _parse_options() -> argparse.Namespace:
         parser.error(f"no measurement is named {', '.join(unknown)}. Choose from {', '.join(MEASUREMENTS)}")
     if not 0 < options.scale <= 10:
         parser.error("--scale must be above 0, and at most 10")
+    if not 0.0001 <= options.with_devices <= 1:
+        parser.error("--with-devices must be from 0.0001 to 1")
     return options
 
 
@@ -100,6 +109,7 @@ def _measure(names: list[str], options: argparse.Namespace) -> tuple[dict[str, l
     with ExitStack() as cleanup:
         run = Run(
             scale=options.scale,
+            with_devices=options.with_devices,
             with_peers=not options.no_peers,
             postgres=options.postgres,
             profile=options.profile and options.profile.resolve(),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from bench import workload
+from bench import browsers, workload
 from bench.run import Run, note, once
 from bench.server import Tidings, to_topic, user_id
 from bench.storage import Store
@@ -22,7 +22,7 @@ _DEFAULT_CAMPAIGN_ABOVE = 100_000
 
 
 class Audience(NamedTuple):
-    """Users numbered from 0, each with one device, who all follow the star."""
+    """Users numbered from 0, each with one address, who all follow the star."""
 
     store: Store
     size: int
@@ -81,6 +81,35 @@ def scattered_webhooks(run: Run) -> Audience:
     return _webhooks(run, run.receiver.scattered_webhook_url)
 
 
+def androids(run: Run) -> Audience:
+    return _following(run, "an FCM device", lambda user: {"devices": [android(user)]})
+
+
+def web_subscribers(run: Run) -> Audience:
+    def fields(user: int) -> dict[str, object]:
+        subscription = browsers.subscription(run.receiver.push_origin, "all", user)
+        return {"devices": [{"platform": "webpush", **subscription}]}
+
+    return _following(run, "a Web Push subscription", fields)
+
+
+def readers(run: Run) -> Audience:
+    return _following(run, "an email address", lambda user: {"email": workload.email_address(user)})
+
+
+def two_platforms(run: Run) -> tuple[Store, range, range]:
+    """Users with APNs in the topic `apns`, and as many with FCM in the topic `fcm`."""
+    size = run.scaled(120_000, at_least=2000)
+
+    def fields(user: int) -> dict[str, object]:
+        device = android(user) if user % 2 else phone(user)
+        return {"topics": [device["platform"]], "devices": [device]}
+
+    with _loading(run, f"{size:,} users with an APNs or FCM device") as (store, tidings):
+        import_users(tidings, size, fields)
+    return store, range(0, size, 2), range(1, size, 2)
+
+
 @once
 def inboxes(run: Run) -> Inboxes:
     users = run.scaled(667, at_least=4) * TOPIC_SIZE
@@ -108,6 +137,10 @@ def phone(user: int) -> dict[str, str]:
     return {"platform": "apns", "token": workload.apns_token(user)}
 
 
+def android(user: int) -> dict[str, str]:
+    return {"platform": "fcm", "token": workload.fcm_token(user)}
+
+
 @once
 def _phones(run: Run, size: int, in_groups: bool) -> Audience:
     with _loading(run, f"{size:,} users with an APNs device") as (store, tidings):
@@ -128,12 +161,15 @@ def _phones(run: Run, size: int, in_groups: bool) -> Audience:
 
 
 def _webhooks(run: Run, url_of: Callable[[int], str]) -> Audience:
-    def fields(user: int) -> dict[str, object]:
-        return {"topics": [EVERYONE], "devices": [{"platform": "webhook", "url": url_of(user)}]}
+    return _following(
+        run, "a webhook", lambda user: {"devices": [{"platform": "webhook", "url": url_of(user)}]}
+    )
 
+
+def _following(run: Run, address: str, fields: Callable[[int], dict[str, object]]) -> Audience:
     size = fan_out_size(run)
-    with _loading(run, f"{size:,} users with a webhook") as (store, tidings):
-        import_users(tidings, size, fields)
+    with _loading(run, f"{size:,} users with {address}") as (store, tidings):
+        import_users(tidings, size, lambda user: {"topics": [EVERYONE], **fields(user)})
     return Audience(store, size)
 
 

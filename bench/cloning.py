@@ -1,5 +1,7 @@
 """Millions of followers in a minute or two, by SQL. The only part of the suite that knows the schema."""
 
+from array import array
+from collections.abc import Sequence
 from contextlib import closing
 
 from bench.server import user_id
@@ -18,10 +20,16 @@ _DIFFERENCES = {
     },
     "subscriptions": {"user_no": "user_no + n"},
 }
+_PARTS = 1_000_000
 
 
-def clone_only_user(store: Store, clones: int) -> None:
-    """The stopped server must hold user 0 alone, with one APNs device and one subscription."""
+def clone_only_user(store: Store, clones: int, with_devices: float) -> Sequence[int]:
+    """The stopped server must hold user 0 alone, with one APNs device and one subscription.
+
+    Returns the users who have a device: that share of them, spread evenly.
+    """
+    parts = round(with_devices * _PARTS)
+    conditions = {"devices": f"CAST(n AS BIGINT) * {parts} % {_PARTS} < {parts}"}
     with closing(store.connect()) as database:
         if isinstance(store, SqliteStore):
             database.execute("PRAGMA journal_mode = OFF").fetchall()
@@ -33,8 +41,9 @@ def clone_only_user(store: Store, clones: int) -> None:
                         (SELECT 1 UNION ALL SELECT n + 1 FROM clones WHERE n < {clones})
                     INSERT INTO {table}
                     SELECT {", ".join(differences.get(column, column) for column in columns)}
-                    FROM clones CROSS JOIN original"""
+                    FROM clones CROSS JOIN original WHERE {conditions.get(table, "true")}"""
             )
             database.execute("DROP TABLE original")
         database.execute(f"UPDATE counters SET value = value + {clones} WHERE name IN ('user', 'device')")
         database.execute(f"UPDATE topics SET subscribers = subscribers + {clones}")
+    return array("i", (user for user in range(clones + 1) if user * parts % _PARTS < parts))

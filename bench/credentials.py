@@ -1,14 +1,17 @@
-"""Throw-away keys: a certificate authority, the receiver's certificate, and an APNs signing key."""
+"""Throw-away keys: a certificate authority, the receiver's certificate, and the providers' signing keys."""
 
 import ipaddress
+import json
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from bench.workload import FCM_PROJECT
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,24 @@ def create(folder: Path, addresses: list[str]) -> Credentials:
     return files
 
 
+def write_service_account(path: Path, token_uri: str) -> None:
+    account = {
+        "type": "service_account",
+        "project_id": FCM_PROJECT,
+        "client_email": "sender@example.com",
+        "private_key": _pem(rsa.generate_private_key(65537, 2048)).decode(),
+        "token_uri": token_uri,
+    }
+    path.write_text(json.dumps(account))
+
+
+def _pem(key: ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey) -> bytes:
+    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+
+
 def _new_key(path: Path) -> ec.EllipticCurvePrivateKey:
     key = ec.generate_private_key(ec.SECP256R1())
-    path.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    path.write_bytes(_pem(key))
     return key
 
 

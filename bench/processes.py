@@ -65,6 +65,14 @@ class Process:
         return int(status.partition(f"{key}:")[2].split()[0]) * 1024 / 1e6
 
 
+@contextmanager
+def refusing_port() -> Iterator[int]:
+    """Bound but not listening, so connections are refused and nothing else can take it."""
+    with socket.socket() as holder:
+        holder.bind((LOOPBACK, 0))
+        yield holder.getsockname()[1]
+
+
 def free_ports(count: int) -> list[int]:
     probes = [socket.create_server((LOOPBACK, 0)) for _ in range(count)]
     ports = [probe.getsockname()[1] for probe in probes]
@@ -125,6 +133,7 @@ def _environment(variables: Mapping[str, str] | None) -> dict[str, str]:
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("TIDINGS_", "NTFY_", "CELERY_")) and not name.lower().endswith("_proxy")
+        if not name.startswith(("TIDINGS_", "NTFY_", "CELERY_", "GOOGLE_", "FIREBASE_"))
+        and not name.lower().endswith("_proxy")
     }
     return inherited | dict(variables or {})

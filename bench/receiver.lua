@@ -8,6 +8,9 @@ ffi.cdef([[
 
 local CLOCK_MONOTONIC = 1
 local RECIPIENT_DIGITS = 10
+local SAMPLE_ONE_IN = 1000
+local ACCESS_TOKEN = "ya29." .. string.rep("c0AfB_byC1x9", 20)
+local BEARER = "Bearer " .. ACCESS_TOKEN
 
 local time = ffi.new("receiver_time")
 local tallies, total = {}, 0
@@ -28,7 +31,7 @@ end
 local function count(tag, recipient)
     local tally = tallies[tag]
     if not tally then
-        tally = { count = 0, recipient_sum = 0 }
+        tally = { count = 0, recipient_sum = 0, samples = {} }
         tallies[tag] = tally
     end
     tally.count = tally.count + 1
@@ -42,11 +45,20 @@ local function answer(body)
     ngx.print(body)
 end
 
+-- A client pays to decode each header that nginx would add.
+local function drop_default_headers()
+    ngx.header.server, ngx.header.date, ngx.header.content_type = nil, nil, nil
+end
+
+local function request_body()
+    ngx.req.read_body()
+    return ngx.req.get_body_data() or ""
+end
+
 local receiver = {}
 
 function receiver.receive()
-    ngx.req.read_body()
-    local tag = tag_in(ngx.req.get_body_data() or "")
+    local tag = tag_in(request_body())
     local recipient = tonumber(ngx.var.uri:sub(-RECIPIENT_DIGITS))
     if status ~= 200 then
         count("refused", recipient)
@@ -64,8 +76,49 @@ function receiver.receive()
     if delay > 0 then
         ngx.sleep(delay)
     end
-    -- APNs answers with apns-id alone, and a client pays to decode each header that nginx would add.
-    ngx.header.server, ngx.header.date, ngx.header.content_type = nil, nil, nil
+    drop_default_headers() -- APNs answers with apns-id alone.
+    ngx.header.content_length = 0
+end
+
+function receiver.grant()
+    if not request_body():find("assertion=", 1, true) then
+        return ngx.exit(400)
+    end
+    ngx.header.content_type = "application/json"
+    answer('{"access_token":"' .. ACCESS_TOKEN .. '","expires_in":3599,"token_type":"Bearer"}')
+end
+
+function receiver.fcm()
+    local body = request_body()
+    if ngx.var.http_authorization ~= BEARER then
+        return ngx.exit(401)
+    end
+    local _, colon = body:find('"token":', 1, true)
+    local opening = body:find('"', colon, true)
+    local closing = body:find('"', opening + 1, true)
+    local recipient = body:sub(closing - RECIPIENT_DIGITS, closing - 1)
+    count(tag_in(body), tonumber(recipient))
+    drop_default_headers()
+    ngx.header.content_type = "application/json"
+    answer('{"name":"projects/bench/messages/0:1800000000000000%' .. recipient .. '"}')
+end
+
+-- The body is encrypted, so the tag is in the path.
+function receiver.webpush()
+    local body, path = request_body(), ngx.var.uri
+    if (ngx.var.http_authorization or ""):sub(1, #"vapid t=") ~= "vapid t=" then
+        return ngx.exit(401)
+    end
+    if body == "" or not ngx.var.http_ttl or ngx.var.http_content_encoding ~= "aes128gcm" then
+        return ngx.exit(400)
+    end
+    local tag, recipient = tag_in(path), tonumber(path:sub(-RECIPIENT_DIGITS))
+    count(tag, recipient)
+    if recipient % SAMPLE_ONE_IN == 0 then
+        table.insert(tallies[tag].samples, string.format('"%d":"%s"', recipient, ngx.encode_base64(body)))
+    end
+    ngx.status = 201
+    drop_default_headers()
     ngx.header.content_length = 0
 end
 
@@ -85,6 +138,11 @@ end
 function receiver.tally()
     local tally = tallies[ngx.var.arg_tag] or { count = 0, recipient_sum = 0, last_at = 0 }
     answer(string.format("[%.0f, %.0f, %.6f]", tally.count, tally.recipient_sum, tally.last_at))
+end
+
+function receiver.samples()
+    local tally = tallies[ngx.var.arg_tag] or { samples = {} }
+    answer("{" .. table.concat(tally.samples, ",") .. "}")
 end
 
 return receiver

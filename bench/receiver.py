@@ -1,16 +1,15 @@
-"""nginx as APNs and as everybody's webhook. It tallies what arrives, and can be slow, hang or refuse."""
+"""nginx as the push services and every webhook. It tallies arrivals, and can be slow, hang or refuse."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from bench import credentials, tools
-from bench.checks import patience, require_equal, wait_until
 from bench.client import Client
 from bench.credentials import Credentials
-from bench.processes import LOOPBACK, Process, free_ports, running
+from bench.processes import LOOPBACK, free_ports, running
+from bench.tallies import Tallying
 from bench.workload import recipient_suffix
 
 ORIGINS = [f"127.0.{1 + number // 250}.{1 + number % 250}" for number in range(300)]
@@ -40,6 +39,12 @@ http {{
         }}
     }}
     server {{
+        listen {host}:{push_port} ssl http2 backlog=4096;
+        location = /token {{ content_by_lua_block {{ require("receiver").grant() }} }}
+        location /v1/projects/ {{ content_by_lua_block {{ require("receiver").fcm() }} }}
+        location /push/ {{ content_by_lua_block {{ require("receiver").webpush() }} }}
+    }}
+    server {{
         listen {host}:{webhook_port} backlog=4096;
         {origins}
         location /hooks/ {{ content_by_lua_block {{ require("receiver").receive() }} }}
@@ -52,20 +57,18 @@ http {{
 """
 
 
-class Tally(NamedTuple):
-    count: int
-    recipient_sum: int
-    last_at: float
-
-
 @dataclass
-class Receiver:
-    process: Process
+class Receiver(Tallying):
     keys: Credentials
-    control: Client
     apns_port: int
     webhook_port: int
     origins_port: int
+    push_port: int
+
+    @property
+    def push_origin(self) -> str:
+        """FCM, Google's token endpoint and the browsers' push service."""
+        return push_origin(self.push_port)
 
     @property
     def webhook_base(self) -> str:
@@ -88,26 +91,20 @@ class Receiver:
     def total(self) -> int:
         return self.control.get("/total")
 
-    def tally(self, tag: str) -> Tally:
-        return Tally(*self.control.get(f"/tally?tag={tag}"))
 
-    def last_arrival(self, tag: str, recipients: Collection[int]) -> float:
-        """Waits for the message, and checks by count and checksum that each recipient got it once."""
-        wait_until(
-            f"{len(recipients):,} arrivals of {tag}",
-            lambda: self.tally(tag).count >= len(recipients),
-            timeout=patience(len(recipients)),
-        )
-        tally = self.tally(tag)
-        require_equal(f"Arrivals of {tag}", tally.count, len(recipients))
-        require_equal(f"Checksum of the recipients of {tag}", tally.recipient_sum, sum(recipients))
-        return tally.last_at
+def push_origin(port: int) -> str:
+    return f"https://{LOOPBACK}:{port}"
 
 
 @contextmanager
-def start(folder: Path, core: int) -> Iterator[Receiver]:
-    keys = credentials.create(folder, [LOOPBACK, *ORIGINS])
-    apns_port, webhook_port, origins_port, control_port = free_ports(4)
+def start(
+    folder: Path, core: int, *, keys: Credentials | None = None, push_port: int | None = None
+) -> Iterator[Receiver]:
+    """A second receiver takes the first one's `keys`, and the port at which a server already expects it."""
+    keys = keys or credentials.create(folder, [LOOPBACK, *ORIGINS])
+    ports = [port for port in free_ports(6) if port != push_port]
+    apns_port, webhook_port, origins_port, control_port = ports[:4]
+    push_port = push_port or ports[4]
     config = folder / "nginx.conf"
     config.write_text(
         _CONFIG.format(
@@ -120,6 +117,7 @@ def start(folder: Path, core: int) -> Iterator[Receiver]:
             keys=keys,
             host=LOOPBACK,
             apns_port=apns_port,
+            push_port=push_port,
             webhook_port=webhook_port,
             control_port=control_port,
         )
@@ -130,4 +128,4 @@ def start(folder: Path, core: int) -> Iterator[Receiver]:
         closing(Client(control_port)) as control,
     ):
         nginx.wait_for_port(control_port)
-        yield Receiver(nginx, keys, control, apns_port, webhook_port, origins_port)
+        yield Receiver(nginx, control, keys, apns_port, webhook_port, origins_port, push_port)

@@ -16,6 +16,7 @@ from bench.processes import Cores, running
 from bench.receiver import Receiver
 from bench.server import Tidings
 from bench.storage import PostgresStore, SqliteStore, Store
+from bench.tallies import Tallying
 
 Shared = TypeVar("Shared", bound=Callable[..., Any])
 
@@ -31,6 +32,7 @@ class Timing:
 @dataclass
 class Run:
     scale: float
+    with_devices: float
     with_peers: bool
     postgres: str | None
     profile: Path | None
@@ -60,22 +62,24 @@ class Run:
             store.remove()
 
     @contextmanager
-    def tidings_on(self, store: Store) -> Iterator[Tidings]:
+    def tidings_on(self, store: Store, settings: str = "") -> Iterator[Tidings]:
         self.receiver.reset()
         log = self.path("tidings.log")
-        with server.start(store, self.receiver, core=self.cores.measured, log=log) as tidings:
+        with server.start(
+            store, self.receiver, core=self.cores.measured, log=log, settings=settings
+        ) as tidings:
             yield tidings
 
     @contextmanager
-    def tidings(self, original: Store | None = None) -> Iterator[Tidings]:
+    def tidings(self, original: Store | None = None, settings: str = "") -> Iterator[Tidings]:
         """A new process on data of its own, so that no measurement inherits from another."""
-        with self.store(original) as store, self.tidings_on(store) as tidings:
+        with self.store(original) as store, self.tidings_on(store, settings) as tidings:
             yield tidings
 
     @contextmanager
-    def timed(self, tidings: Tidings, label: str) -> Iterator[Timing]:
+    def timed(self, tidings: Tidings, label: str, receiver: Tallying | None = None) -> Iterator[Timing]:
         """Times a stretch of work, and shows who was busy, since a saturated receiver caps the figure."""
-        processes = (tidings.process, self.receiver.process)
+        processes = (tidings.process, (receiver or self.receiver).process)
         note(f"{label}: server pid {tidings.process.child.pid}")
         with self._profiled(tidings, label):
             cpu_before = [process.cpu_seconds() for process in processes]

@@ -103,6 +103,14 @@ class Tidings:
             every=0.05,
         )
 
+    def require_waiting(self, notification: str, channel: str) -> None:
+        """It is held back for its provider, and none of its deliveries has ended."""
+        require(self.api.get("/v1/queues")["items"], "No backlog waits for the provider")
+        found = self.notification(notification)
+        require_equal(f"State of notification {notification}", found["state"], "sending")
+        statuses = {status for status, count in found["counts"].get(channel, {}).items() if count}
+        require(statuses <= {"scheduled", "delayed", "queued"}, f"Deliveries ended: {found['counts']}")
+
     def require_counts(self, notifications: Iterable[str], **successes: int) -> None:
         """Each notification is done, and on each named channel has that many successes and nothing else."""
 
@@ -118,9 +126,10 @@ class Tidings:
 
 
 @contextmanager
-def start(store: Store, receiver: Receiver, *, core: int, log: Path) -> Iterator[Tidings]:
+def start(store: Store, receiver: Receiver, *, core: int, log: Path, settings: str = "") -> Iterator[Tidings]:
+    """`settings` is TOML to add to what every server has."""
     config = log.with_suffix(".toml")
-    config.write_text(_CONFIG.format(receiver=receiver, workload=workload, host=LOOPBACK))
+    config.write_text(settings + _CONFIG.format(receiver=receiver, workload=workload, host=LOOPBACK))
     [port] = free_ports(1)
     key = secrets.token_hex(16)
     variables = {"TIDINGS_PORT": str(port), "TIDINGS_CONFIG": str(config), "TIDINGS_API_KEY": key}

@@ -61,7 +61,7 @@ def peers_python() -> Path:
     installed = environment / "requirements.txt"
     if not installed.exists() or installed.read_text() != wanted.read_text():
         _install("an environment for the peers", [sys.executable, "-m", "venv", "--clear", environment])
-        _install("aioapns, Celery and Django", [python, "-m", "pip", "install", "-r", wanted])
+        _install("the peers' packages", [python, "-m", "pip", "install", "-r", wanted])
         shutil.copy(wanted, installed)
     return python
 

@@ -11,6 +11,10 @@ APNS_TEAM_ID = "DEF123GHIJ"
 APNS_TOPIC = "com.example.app"
 APNS_TOKEN_PREFIX = "740f4707bebcf74f9b7c25d48e3358945f6aa01da5ddb387462c7e"
 
+FCM_PROJECT = "bench"
+# With the recipient's digits, as long as a real registration token.
+FCM_TOKEN_PREFIX = "dGx4R2pQT0a8mK3vYw7LbZ:APA91b" + "Fq7xN2-kTz9_Wm4Rc8Hd" * 5 + "uJe"
+
 TOPIC_SIZE = 300
 TOPICS_A_USER = 4
 PAGE_SIZE = 20
@@ -28,6 +32,14 @@ def recipient_suffix(user: int) -> str:
 
 def apns_token(user: int) -> str:
     return APNS_TOKEN_PREFIX + recipient_suffix(user)
+
+
+def fcm_token(user: int) -> str:
+    return FCM_TOKEN_PREFIX + recipient_suffix(user)
+
+
+def email_address(user: int) -> str:
+    return f"reader{recipient_suffix(user)}@example.com"
 
 
 def scattered_topics(users: int) -> list[list[int]]:

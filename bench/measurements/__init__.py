@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from bench.figures import Figure
-from bench.measurements import campaign, fairness, fan_out, footprint, huge, inbox, latency
+from bench.measurements import (
+    campaign,
+    channels,
+    fairness,
+    fan_out,
+    footprint,
+    huge,
+    inbox,
+    isolation,
+    latency,
+)
 from bench.run import Run
 
 
@@ -19,6 +29,9 @@ MEASUREMENTS = {
     "sends": Measurement(inbox.single_sends, programs=("wrk",), peer="ntfy"),
     "apns": Measurement(fan_out.apns, peer="aioapns"),
     "webhooks": Measurement(fan_out.webhooks, peer="celery"),
+    "fcm": Measurement(channels.fcm, peer="firebase-admin"),
+    "webpush": Measurement(channels.webpush, peer="pywebpush"),
+    "email": Measurement(channels.email, peer="aiosmtplib"),
     "inbox-rows": Measurement(inbox.rows, peer="django"),
     "inbox-read": Measurement(inbox.pages, programs=("wrk",), peer="ntfy"),
     "apns-slow": Measurement(fan_out.slow_apns, peer="aioapns"),
@@ -30,6 +43,7 @@ MEASUREMENTS = {
     "import": Measurement(footprint.importing),
     "campaign": Measurement(campaign.overtaking),
     "outage": Measurement(campaign.outage),
+    "provider-down": Measurement(isolation.provider_down),
     "tasks": Measurement(fairness.many_tasks),
     "post-to-push": Measurement(latency.post_to_push),
     "post-to-inbox": Measurement(latency.post_to_inbox),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bench import audiences, load
 from bench.audiences import EVERYONE
-from bench.checks import require, require_equal
+from bench.checks import require
 from bench.figures import Figure
 from bench.load import percentile_ms
 from bench.measurements.latency import ordinary_poster, waits_for_last_push
@@ -57,10 +57,6 @@ def outage(run: Run) -> Iterator[Figure]:
         memory = tidings.process.peak_memory_mb()
         refused = run.receiver.tally("refused").count
         require(refused, "The server never tried the provider")
-        require(tidings.api.get("/v1/queues")["items"], "No backlog waits for the provider")
-        found = tidings.notification(sent)
-        require_equal("State of the campaign", found["state"], "sending")
-        statuses = {status for status, count in found["counts"].get("push", {}).items() if count}
-        require(statuses <= {"scheduled", "delayed", "queued"}, f"Deliveries ended: {found['counts']}")
+        tidings.require_waiting(sent, "push")
     yield Figure("Memory with the provider down", memory, "MB", 300, 150)
     yield Figure("Tries while it was down", refused, "requests")

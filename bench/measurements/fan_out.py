@@ -10,6 +10,7 @@ from bench.figures import Baseline, Figure, compared
 from bench.peers import libraries
 from bench.run import Run, once
 from bench.server import to_topic
+from bench.tallies import Tallying
 
 _APNS_BOUNDS = (4, 7)
 _WEBHOOK_BOUNDS = (1.2, 2)
@@ -39,14 +40,14 @@ def webhooks(run: Run) -> Iterator[Figure]:
 def slow_apns(run: Run) -> Iterator[Figure]:
     """As `apns`, but the receiver answers each request after 50 ms. Compared with the rates of Tidings and of
     the peer when it answers at once."""
-    rate = _send_to_all(run, audiences.phones(run), "push", "apns-slow", delay=_SLOW_ANSWER).rate
+    rate = send_to_all(run, audiences.phones(run), "push", "apns-slow", delay=_SLOW_ANSWER).rate
     yield from _at_least_half("APNs that takes 50 ms", rate, plain_apns(run), _aioapns(run), _APNS_BOUNDS)
 
 
 def slow_webhooks(run: Run) -> Iterator[Figure]:
     """As `webhooks`, but the receiver answers each request after 50 ms. Compared with the rates of Tidings
     and of the peer when it answers at once."""
-    rate = _send_to_all(run, audiences.webhooks(run), "webhook", "webhooks-slow", delay=_SLOW_ANSWER).rate
+    rate = send_to_all(run, audiences.webhooks(run), "webhook", "webhooks-slow", delay=_SLOW_ANSWER).rate
     yield from _half_of_webhooks(run, "Webhooks that take 50 ms", rate)
 
 
@@ -70,31 +71,42 @@ def hanging_webhooks(run: Run) -> Iterator[Figure]:
 def scattered_webhooks(run: Run) -> Iterator[Figure]:
     """As `webhooks`, but over TLS and HTTP/1.1 to 300 loopback addresses, with neighbouring users on
     different ones. Compared with the rates of Tidings and of the peer on one plain origin."""
-    rate = _send_to_all(run, audiences.scattered_webhooks(run), "webhook", "webhooks-origins").rate
+    rate = send_to_all(run, audiences.scattered_webhooks(run), "webhook", "webhooks-origins").rate
     yield from _half_of_webhooks(run, "Webhooks on 300 HTTPS origins", rate)
 
 
 @once
 def plain_apns(run: Run) -> Sent:
-    return _send_to_all(run, audiences.phones(run), "push", "apns")
+    return send_to_all(run, audiences.phones(run), "push", "apns")
 
 
 @once
 def _plain_webhooks(run: Run) -> Sent:
-    return _send_to_all(run, audiences.webhooks(run), "webhook", "webhooks")
+    return send_to_all(run, audiences.webhooks(run), "webhook", "webhooks")
 
 
-def _send_to_all(run: Run, audience: Audience, channel: str, label: str, delay: float = 0) -> Sent:
+def send_to_all(
+    run: Run,
+    audience: Audience,
+    channel: str,
+    label: str,
+    *,
+    delay: float = 0,
+    settings: str = "",
+    receiver: Tallying | None = None,
+    **fields: object,
+) -> Sent:
+    receiver = receiver or run.receiver
     with run.store(audience.store) as store:
-        with run.tidings_on(store) as tidings:
+        with run.tidings_on(store, settings) as tidings:
             run.receiver.behave(delay=delay)
-            with run.timed(tidings, label) as timing:
-                sent = tidings.send(to_topic(EVERYONE, channel, "all"))
+            with run.timed(tidings, label, receiver) as timing:
+                sent = tidings.send(to_topic(EVERYONE, channel, "all", **fields))
                 # Watching the receiver costs the server nothing, so it is asked only at the very end.
-                run.receiver.last_arrival("all", audience.users)
+                receiver.last_arrival("all", audience.users)
                 tidings.wait_until_done(sent)
             tidings.require_counts([sent], **{channel: audience.size})
-        run.receiver.last_arrival("all", audience.users)  # Again, in case a repeat came late.
+        receiver.last_arrival("all", audience.users)  # Again, in case a repeat came late.
         growth = store.used_bytes() - audience.store.used_bytes()
     return Sent(audience.size / timing.seconds, growth / audience.size)
 

@@ -1,9 +1,7 @@
 """Bare aioapns on uvloop: sends to every token, stores nothing, and prints the seconds it took."""
 
-import asyncio
 import ssl
 import sys
-import time
 from pathlib import Path
 
 import uvloop
@@ -11,6 +9,7 @@ from aioapns import APNs, NotificationRequest, PushType
 from aioapns.connection import APNsTLSClientProtocol
 
 from bench import workload
+from bench.peers.workers import seconds_for
 
 IN_FLIGHT = 100
 
@@ -42,9 +41,7 @@ async def send_to_all(port: int, authority: str, key: str, devices: int) -> floa
             if not result.is_successful:
                 raise RuntimeError(f"A push was answered with {result.status}")
 
-    started_at = time.monotonic()
-    await asyncio.gather(*(keep_sending() for _ in range(IN_FLIGHT)))
-    return time.monotonic() - started_at
+    return await seconds_for(keep_sending, IN_FLIGHT)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """Runs the peers that are Python libraries, and checks what they did."""
 
-from bench import tools
+from bench import browsers, newsletter, sections, tools
 from bench.checks import patience
 from bench.figures import Baseline
 from bench.processes import LOOPBACK, free_ports, output_of, running
-from bench.run import Run, once
+from bench.run import Run, note, once
+from bench.smtp_sink import Sink
+from bench.tallies import Tallying
 from bench.workload import TOPIC_SIZE
 
 
@@ -15,9 +17,36 @@ def aioapns(run: Run, devices: int) -> Baseline:
     command = _script(
         "aioapns_sender", receiver.apns_port, receiver.keys.authority, receiver.keys.apns_key, devices
     )
-    seconds = float(output_of(command, core=run.cores.measured, timeout=patience(devices)))
-    receiver.last_arrival("peer", range(devices))
-    return Baseline("aioapns", devices / seconds)
+    return Baseline("aioapns", _rate(run, command, receiver, devices))
+
+
+def firebase_admin(run: Run, devices: int) -> Baseline:
+    """The faster of its two ways."""
+    receiver = run.receiver
+    command = _script(
+        "firebase_sender", receiver.push_origin, receiver.keys.authority, sections.service_account(run)
+    )
+    rates = {}
+    for way in ("threads", "async"):
+        receiver.reset()
+        rates[way] = _rate(run, [*command, way, devices], receiver, devices)
+        note(f"firebase-admin, {way}: {rates[way]:,.0f}/s")
+    return Baseline("firebase-admin", max(rates.values()))
+
+
+def pywebpush(run: Run, subscriptions: int) -> Baseline:
+    receiver = run.receiver
+    receiver.reset()
+    command = _script("pywebpush_sender", receiver.push_origin, receiver.keys.authority, subscriptions)
+    rate = _rate(run, command, receiver, subscriptions)
+    browsers.require_readable("peer", receiver.samples("peer"))
+    return Baseline("pywebpush", rate)
+
+
+def aiosmtplib(run: Run, sink: Sink, mails: int) -> Baseline:
+    rate = _rate(run, _script("aiosmtplib_sender", sink.port, mails), sink, mails)
+    newsletter.require_whole(sink.samples("peer"))
+    return Baseline("aiosmtplib", rate)
 
 
 @once
@@ -56,6 +85,12 @@ def django(run: Run, users: int, posts: int) -> Baseline:
     command = _script("django_inbox", run.path("django.db"), users, posts)
     seconds = float(output_of(command, core=run.cores.measured, timeout=patience(users + posts * TOPIC_SIZE)))
     return Baseline("Django", posts * TOPIC_SIZE / seconds)
+
+
+def _rate(run: Run, command: list[object], receiver: Tallying, recipients: int) -> float:
+    seconds = float(output_of(command, core=run.cores.measured, timeout=patience(recipients)))
+    receiver.last_arrival("peer", range(recipients))
+    return recipients / seconds
 
 
 def _script(name: str, *arguments: object) -> list[object]:
