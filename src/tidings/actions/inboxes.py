@@ -86,24 +86,21 @@ class Inboxes:
     def _read_if_current(
         self, tx: Tx, app: int, user: str, before: int, limit: int, up_to: ItemState
     ) -> Page | _Unsure:
-        found = users.find_mark(tx, app, user)
+        found = store.standing(tx, app, user)
         if found is None:
             return Page([], None, 0)
-        number, mark = found
-        if published := store.broadcasts_since(tx, app, mark, _LOOKED_AT):
-            return _Unsure(number, published, tx.counter("position"))
+        number, mark = found.user, found.mark
+        if found.latest > mark:
+            return _Unsure(number, store.broadcasts_since(tx, app, mark, _LOOKED_AT), tx.counter("position"))
         return self._read(tx, app, number, before, limit, up_to, before == NEWEST)
 
     def _read(
         self, tx: Tx, app: int, user: int, before: int, limit: int, up_to: ItemState, is_first: bool
     ) -> Page:
-        # Most inboxes are short, and then reading a little further also counts what is unread.
-        most = max(limit, 50) + 1 if is_first else limit + 1
-        rows = store.page(tx, user, before, most, up_to)
-        if is_first and len(rows) < most:
+        if is_first and (rows := store.whole(tx, user, before, up_to)) is not None:
             unread = [state for _, state in rows].count(_UNREAD)
         else:
-            unread = store.count_unread(tx, user)
+            rows, unread = store.page(tx, user, before, limit + 1, up_to), store.count_unread(tx, user)
 
         shown = dict(rows[:limit])
         items = self._items.get_many(shown)

@@ -114,7 +114,8 @@ def _arguments(route: Route, values: tuple[bytes, ...], query: bytes) -> dict[st
     arguments: dict[str, Any] = {}
     try:
         for (name, kind), value in zip(route.parameters, values, strict=True):
-            arguments[name] = _parameter(name, kind, unquote(value.decode(), errors="strict"))
+            text = value.decode()
+            arguments[name] = _parameter(name, kind, unquote(text, errors="strict") if "%" in text else text)
         if route.query:
             arguments["query"] = _query(route.query, query)
         elif query and route.scopes:  # Mail providers and monitors add their own to the URLs of open routes.

@@ -27,6 +27,7 @@ Row = TypeVar("Row")
 Message = MutableMapping[str, Any]
 
 _STALLED_AFTER = 60
+_SMALL_BODY_DIGITS = 5
 
 
 @dataclass(slots=True)
@@ -88,12 +89,13 @@ class Call:
             raise Malformed(f"The header `{name.decode()}` is not UTF-8.") from None
 
     async def body(self) -> bytes:
-        self._check_size(int(self.headers.get(b"content-length", 0)), inputs.MAX_JSON_BYTES)
-        message = await self._receive()
-        if message["type"] == "http.request" and not message["more_body"]:
-            whole: bytes = message["body"]
-            self._check_size(len(whole), inputs.MAX_JSON_BYTES)
-            return whole
+        message = None
+        # A small body nearly always comes whole, and then needs no timer.
+        if 0 < len(self.headers.get(b"content-length", b"")) <= _SMALL_BODY_DIGITS:
+            message = await self._receive()
+            if message.get("more_body") is False:
+                whole: bytes = message["body"]
+                return whole
         return b"".join([chunk async for chunk in self.chunks(inputs.MAX_JSON_BYTES, message)])
 
     async def chunks(self, limit: int, message: Message | None = None) -> AsyncIterator[bytes]:

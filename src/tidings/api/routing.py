@@ -4,9 +4,10 @@ Its parameters are `call`, the path's own by name, and optionally `query` and `b
 """
 
 import enum
+import re
 import typing
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from tidings.errors import MethodNotAllowed, NotFound
@@ -95,43 +96,28 @@ class Routes(list[Route]):
         return register
 
 
-@dataclass(slots=True)
-class _Node:
-    literals: dict[bytes, "_Node"] = field(default_factory=dict)
-    parameter: "_Node | None" = None
-    methods: dict[str, Route] = field(default_factory=dict)
-
-
 class Router:
     """Matches the path as it was sent, because an id may hold an encoded slash."""
 
     def __init__(self, routes: list[Route]) -> None:
-        self._root = _Node()
         self._fixed = {(r.method, r.path.encode()): r for r in routes if not r.parameters}
-        for route in routes:
-            node = self._root
-            for segment in route.path.split("/"):
-                if segment.startswith("{"):
-                    node.parameter = node.parameter or _Node()
-                    node = node.parameter
-                else:
-                    node = node.literals.setdefault(segment.encode(), _Node())
-            node.methods[route.method] = route
+        # By method and number of slashes, with the most literal first.
+        self._patterns: dict[tuple[str, int], list[tuple[re.Pattern[bytes], Route]]] = {}
+        for route in sorted(routes, key=lambda route: len(route.parameters)):
+            pattern = re.compile(re.sub(r"\\{\w+\\}", "([^/]+)", re.escape(route.path)).encode())
+            self._patterns.setdefault((route.method, route.path.count("/")), []).append((pattern, route))
 
     def match(self, method: str, path: bytes) -> tuple[Route, tuple[bytes, ...]]:
         if route := self._fixed.get((method, path)):
             return route, ()
-        candidates: list[tuple[_Node, tuple[bytes, ...]]] = [(self._root, ())]
-        for segment in path.split(b"/"):
-            previous, candidates = candidates, []
-            for node, values in previous:
-                if literal := node.literals.get(segment):
-                    candidates.append((literal, values))
-                if node.parameter and segment:
-                    candidates.append((node.parameter, (*values, segment)))
-        for node, values in candidates:
-            if route := node.methods.get("GET" if method == "HEAD" else method):
-                return route, values
-        if allowed := sorted({name for node, _ in candidates for name in node.methods}):
+        if found := self._find("GET" if method == "HEAD" else method, path):
+            return found
+        if allowed := sorted({other for other, _ in self._patterns if self._find(other, path)}):
             raise MethodNotAllowed(allowed)
         raise NotFound("There is no such route. /docs lists them all.")
+
+    def _find(self, method: str, path: bytes) -> tuple[Route, tuple[bytes, ...]] | None:
+        for pattern, route in self._patterns.get((method, path.count(b"/")), ()):
+            if found := pattern.fullmatch(path):
+                return route, found.groups()
+        return None

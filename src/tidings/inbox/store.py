@@ -24,6 +24,13 @@ class Arrival(NamedTuple):
     users: list[int]
 
 
+class Standing(Row):
+    user: int
+    # The position up to which they are caught up, and that of their app's latest broadcast.
+    mark: int
+    latest: int
+
+
 class Outstanding(Row):
     user: int
     position: int
@@ -35,6 +42,10 @@ class Outstanding(Row):
 _ROWS_OF_USER = "bucket IN (SELECT id FROM inbox_buckets) AND user_no = :user"
 _SHOWN = """position > (SELECT value FROM counters WHERE name = 'inbox_floor')
     AND NOT EXISTS (SELECT 1 FROM retractions r WHERE r.position = inbox.position)"""
+_PAGE = f"""SELECT position, state FROM inbox
+    WHERE {_ROWS_OF_USER} AND position < :before AND state <= :up_to AND {_SHOWN}"""
+_SHORT = 100
+_WHOLE = f"{_PAGE} LIMIT {_SHORT}"
 # The inner LIMIT only fixes the order of the joins: each user's edges, then a range of each topic.
 _OUTSTANDING = f"""FROM (
         SELECT e.user_no, e.topic_id, e.flags, GREATEST(r.mark, e.since) AS after, r.up_to
@@ -78,6 +89,12 @@ def broadcast(tx: Tx, app: int, notification: int, topics: tuple[int, ...]) -> i
     return position
 
 
+def standing(tx: Tx, app: int, user: str) -> Standing | None:
+    sql = """SELECT number, merged_to, coalesce((SELECT max(position) FROM broadcasts WHERE app_id = :app), 0)
+        FROM users WHERE app_id = :app AND id = :id"""
+    return tx.first(Standing, sql, app=app, id=user)
+
+
 def broadcasts_since(tx: Tx, app: int, position: int, limit: int) -> list[int]:
     """The topic of each."""
     sql = "SELECT topic_id FROM broadcasts WHERE app_id = :app AND position > :position LIMIT :limit"
@@ -109,12 +126,15 @@ def outstanding(tx: Tx, marks: dict[int, int], left: int, up_to: int, limit: int
 
 def page(tx: Tx, user: int, before: int, limit: int, up_to: ItemState) -> list[tuple[int, int]]:
     """The (position, state) of the rows in a state up to `up_to`, newest first."""
-    sql = f"""SELECT position, state FROM inbox WHERE {_ROWS_OF_USER} AND position < :before AND
-        state <= :up_to
-        AND {_SHOWN} ORDER BY position DESC LIMIT :limit"""
-    return sorted(
-        tx.all(tuple[int, int], sql, user=user, before=before, limit=limit, up_to=up_to), reverse=True
-    )
+    sql = f"{_PAGE} ORDER BY position DESC LIMIT :limit"
+    rows = tx.all(tuple[int, int], sql, user=user, before=before, limit=limit, up_to=up_to)
+    return sorted(rows, reverse=True)
+
+
+def whole(tx: Tx, user: int, before: int, up_to: ItemState) -> list[tuple[int, int]] | None:
+    """As `page` without a limit, if the inbox is short. Most are, and need no sorter and no second pass."""
+    rows = tx.all(tuple[int, int], _WHOLE, user=user, before=before, up_to=up_to)
+    return sorted(rows, reverse=True) if len(rows) < _SHORT else None
 
 
 def arrivals_at(tx: Tx, positions: list[int]) -> list[tuple[int, int, int]]:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from itertools import chain
+from typing import cast
 
 import msgspec
 
@@ -37,9 +38,11 @@ from tidings.storage.transaction import Tx
 # Recipients that one commit of accepts expands on the spot. What is beyond that waits its turn in a lane.
 _EXPANDED_AT_ONCE = 2000
 _PRIORITIES = dict(Priority.__members__)
+_INBOX_ONLY = (Channel.inbox,)
+_STATE_NAMES = {state: state.name for state in State}
 
 
-class Receipt(msgspec.Struct):
+class Receipt(msgspec.Struct, gc=False):
     id: str
     state: str
     warnings: list[str]
@@ -56,6 +59,8 @@ class _Submission(msgspec.Struct, gc=False):
     key: idempotency.Key | None = None
     fingerprint: str = ""
     warnings: list[str] = []
+    # As the transaction leaves it.
+    answer: Receipt | TidingsError | None = None
 
 
 class Acceptor:
@@ -66,20 +71,26 @@ class Acceptor:
 
     async def submit(self, caller: Caller, send: Send, post: str | None = None) -> Receipt:
         core, to = self._core, send.to
-        defaults = [await self._settings_of(caller.app, str(topic)) for topic in to.topics]
+        names: tuple[str, ...] = ()
+        defaults = []
+        if to.topics:
+            names = tuple(map(str, to.topics))
+            defaults = [await self._settings_of(caller.app, topic) for topic in names]
+        ids: list[str] = []
         records = []
-        for index, user in enumerate(to.users):
+        for user in to.users:
             if isinstance(user, UserRecord):
-                planning.check_record(core, caller.app, user, f"to.users[{index}].")
+                planning.check_record(core, caller.app, user, f"to.users[{len(ids)}].")
                 records.append(user)
-        names = tuple(map(str, to.topics))
+                user = user.id
+            ids.append(str(user))
         actor = None if send.actor is None else str(send.actor)
         submission = _Submission(
             caller,
             send,
             Content(send.title, send.body, send.url, send.data or None, names, actor, send.category),
             planning.plan(core, caller.app, send, defaults, post),
-            [str(user.id if isinstance(user, UserRecord) else user) for user in to.users],
+            ids,
             records,
         )
         if key := post or send.idempotency_key:
@@ -102,48 +113,47 @@ class Acceptor:
 
     def _accept(self, tx: Tx, submissions: list[_Submission]) -> Sequence[Receipt | TidingsError]:
         used = idempotency.find(tx, [s.key for s in submissions if s.key])
-        firsts: dict[idempotency.Key, _Submission] = {}
-        refusals: dict[int, TidingsError] = {}
+        stored = notifications.entries(tx, [use.notification for use in used.values()]) if used else {}
         backlogs = notifications.backlogs(tx)
+        firsts: dict[idempotency.Key, _Submission] = {}
         written: set[Name] = set()
         fresh = []
-        for index, s in enumerate(submissions):
+        for s in submissions:
+            s.answer = None
             try:
                 if s.key and (earlier := used.get(s.key) or firsts.get(s.key)):
                     _check_repeat(s, earlier.fingerprint)
+                    if isinstance(earlier, idempotency.Use):
+                        state = (
+                            stored[earlier.notification].state
+                            if earlier.notification in stored
+                            else State.done
+                        )
+                        s.answer = Receipt(str(earlier.notification), state.name, [])
                     continue
                 if backlogs:
                     self._check_quota(s, backlogs)
-                if s.records and s.caller.scope == "send":
-                    directory.check_only_creates(tx, s.caller.app, s.records, written)
+                if s.records:
+                    if s.caller.scope == "send":
+                        directory.check_only_creates(tx, s.caller.app, s.records, written)
+                    written.update((s.caller.app, str(record.id)) for record in s.records)
             except TidingsError as refusal:
-                refusals[index] = refusal
+                s.answer = refusal
                 continue
             fresh.append(s)
-            written.update((s.caller.app, str(record.id)) for record in s.records)
             if s.key:
                 firsts[s.key] = s
 
-        entries = self._store(tx, fresh) if fresh else []
-        made = {id(s): entry for s, entry in zip(fresh, entries, strict=True)}
-        idempotency.remember(
-            tx, {k: idempotency.Use(s.fingerprint, made[id(s)].id) for k, s in firsts.items()}
+        uses = {}
+        for s, entry in zip(fresh, self._store(tx, fresh) if fresh else (), strict=True):
+            s.answer = Receipt(str(entry.id), _STATE_NAMES[entry.state], s.warnings)
+            if s.key:
+                uses[s.key] = idempotency.Use(s.fingerprint, entry.id)
+        idempotency.remember(tx, uses)
+        # One that repeats another of this same commit shares its answer.
+        return cast(
+            list[Receipt | TidingsError], [s.answer or (s.key and firsts[s.key].answer) for s in submissions]
         )
-        stored = notifications.entries(tx, [use.notification for use in used.values()]) if used else {}
-
-        answers: list[Receipt | TidingsError] = []
-        for index, s in enumerate(submissions):
-            if index in refusals:
-                answers.append(refusals[index])
-            elif s.key and s.key in used:
-                number = used[s.key].notification
-                answers.append(
-                    Receipt(str(number), stored[number].state.name if number in stored else "done", [])
-                )
-            else:
-                first = firsts[s.key] if s.key else s
-                answers.append(Receipt(str(made[id(first)].id), made[id(first)].state.name, first.warnings))
-        return answers
 
     def _check_quota(self, submission: _Submission, backlogs: dict[tuple[int, int, int], int]) -> None:
         app, priority = submission.caller.app, submission.send.priority
@@ -173,7 +183,9 @@ class Acceptor:
             submissions, tx.take("notification", len(submissions), at_least=first_id_at(tx.now))
         ):
             app, plan = s.caller.app, s.plan
-            if s.ids:
+            if len(s.ids) == 1:
+                plan.users = (numbers[app, s.ids[0]],)
+            elif s.ids:
                 plan.users = tuple(sorted({numbers[app, user] for user in s.ids}))
             if s.content.actor:
                 plan.actor = numbers[app, s.content.actor]
@@ -186,9 +198,12 @@ class Acceptor:
                     tx, number, [File(a.filename, a.content_type or "", a.content) for a in attached]
                 )
 
-            mine = [found.get((app, key)) for key in s.content.topics]
-            audience = len(plan.users) + sum(topic.subscribers for topic in mine if topic)
-            s.warnings = planning.warnings(core, app, s.content, plan, mine, audience)
+            audience, mine = len(plan.users), []
+            if s.content.topics:
+                mine = [found.get((app, key)) for key in s.content.topics]
+                audience += sum(topic.subscribers for topic in mine if topic)
+            if mine or plan.channels != _INBOX_ONLY:
+                s.warnings = planning.warnings(core, app, s.content, plan, mine, audience)
             # Starting a large send is quick: its audience is left to walks.
             cost = audience if audience <= SMALL else len(plan.users)
             if plan.send_at is None and (cost <= room or not starting):

@@ -35,6 +35,9 @@ class Core:
     # Told an app's id when something of its was paused or cancelled, so that workers decide afresh.
     on_interrupt: list[Callable[[int], None]] = field(default_factory=list)
 
+    # Until when bulk transactions are kept shorter, because high-priority sends are about. Loop time.
+    hurried_until: float = 0
+
     def interrupt(self, app: int) -> None:
         for listener in self.on_interrupt:
             listener(app)

@@ -21,6 +21,7 @@ CREDIT_SECONDS = 30
 _MERGE_ROWS = 4000
 # With this many buckets waiting, reads start to suffer, and merging stops giving way to sending.
 _FAR_BEHIND = 64
+_GIVES_WAY = 19
 
 
 async def repeat(
@@ -68,5 +69,6 @@ async def merge_inbox_buckets(core: Core, sending: Callable[[], bool]) -> None:
     while waiting := await core.database.glance(buckets.unmerged):
         began = time.monotonic()
         await core.database.write_bulk(buckets.merge_step, _MERGE_ROWS)
-        if sending() and waiting < _FAR_BEHIND:
-            await asyncio.sleep(9 * (time.monotonic() - began))
+        await asyncio.sleep(
+            _GIVES_WAY * (time.monotonic() - began) if sending() and waiting < _FAR_BEHIND else 0
+        )

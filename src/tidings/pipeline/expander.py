@@ -1,6 +1,7 @@
 """The worker for the lanes that need only the database: starts, inbox rows, and explicit retries."""
 
 import asyncio
+import time
 from collections import Counter
 
 from tidings.pipeline import rescue
@@ -18,11 +19,12 @@ class Expander:
         self._core = core
         self._feed = core.bus.open_feed(None, EXPANSION)
         self._woken = asyncio.Event()
+        self._worked_at = float("-inf")
         self._feed.wake = self._woken.set
 
     @property
     def busy(self) -> bool:
-        return bool(self._feed.scheduler)
+        return time.monotonic() - self._worked_at < 0.5
 
     async def step(self) -> None:
         """Waits for work, and does one batch of it."""
@@ -30,6 +32,7 @@ class Expander:
         while not scheduler:
             self._woken.clear()
             await self._woken.wait()
+        self._worked_at = time.monotonic()
         wanted: Counter[Lane] = Counter()
         for _ in range(_BATCH // _TURN):
             wanted[scheduler.next(_TURN)] += _TURN

@@ -5,7 +5,6 @@ import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from tidings.errors import CannotStart, TidingsError, Unavailable
@@ -21,6 +20,8 @@ log = logging.getLogger(__name__)
 
 _READERS = 4
 _MAX_GROUP = 500
+_CROWDED = 8
+_TURNS_TO_RETURN = 5
 
 
 class _Write(NamedTuple):
@@ -179,12 +180,21 @@ class Database:
         while self._urgent or self._bulk:
             if self._urgent:
                 self._gathering.clear()
-                await self._commit(
-                    [self._urgent.popleft() for _ in range(min(len(self._urgent), _MAX_GROUP))]
-                )
+                group = [self._urgent.popleft() for _ in range(min(len(self._urgent), _MAX_GROUP))]
+                await self._commit(group)
+                if sum(len(write.futures) for write in group) >= _CROWDED and not self._bulk:
+                    await self._let_callers_return()
             if self._bulk:
                 await self._commit([self._bulk.popleft()])
         self._committer = None
+
+    async def _let_callers_return(self) -> None:
+        """After a crowded commit, gives those just answered a few turns to join the next.
+
+        Otherwise busy callers settle into two halves that take turns, and every commit is paid for twice.
+        """
+        for _ in range(_TURNS_TO_RETURN):
+            await asyncio.sleep(0)
 
     async def _commit(self, group: list[_Write]) -> None:
         loop = asyncio.get_running_loop()
@@ -232,11 +242,12 @@ def _singles(write: _Write) -> list[_Write]:
 
 
 def _resolve(future: asyncio.Future[Any], answer: object) -> None:
-    with suppress(asyncio.InvalidStateError):  # The caller has gone.
-        if isinstance(answer, Exception):
-            future.set_exception(answer)
-        else:
-            future.set_result(answer)
+    if future.done():
+        return  # The caller has gone.
+    if isinstance(answer, Exception):
+        future.set_exception(answer)
+    else:
+        future.set_result(answer)
 
 
 def _finish(result: T, tx: Tx) -> T:

@@ -71,7 +71,7 @@ class Sqlite(Engine):
         connection = sqlite3.connect(
             uri, uri=True, isolation_level=None, check_same_thread=False, cached_statements=512
         )
-        pragmas = ["temp_store = MEMORY", "automatic_index = OFF"]
+        pragmas = ["temp_store = MEMORY", "automatic_index = OFF", "cache_size = -4000"]
         if writer:
             pragmas += ["journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "cache_size = -24000"]
             pragmas += [

@@ -45,18 +45,20 @@ class Dialect(ABC):
 
     def query(self, sql: str, shape: Any) -> tuple[str, msgspec.json.Decoder[Any]]:
         """The query rewritten to return one JSON list, and the decoder of that list."""
-        if (sql, shape) not in self._queries:
-            info = inspect.type_info(shape)
-            fields = _field_types(info)
-            names = [f"c{index}" for index in range(len(fields or [info]))]
-            values = [
-                self._document(name) if _is_document(column) else name
-                for name, column in zip(names, fields or [info], strict=True)
-            ]
-            result = self._list(self._tuple(values) if fields else values[0])
-            wrapped = f"WITH q({', '.join(names)}) AS ({self._translate(sql)}) SELECT {result} FROM q"
-            # Not strict, so that 0 and 1 are read as booleans.
-            self._queries[sql, shape] = wrapped, msgspec.json.Decoder(list[shape], strict=False)
+        return self._queries.get((sql, shape)) or self._prepare(sql, shape)
+
+    def _prepare(self, sql: str, shape: Any) -> tuple[str, msgspec.json.Decoder[Any]]:
+        info = inspect.type_info(shape)
+        fields = _field_types(info)
+        names = [f"c{index}" for index in range(len(fields or [info]))]
+        values = [
+            self._document(name) if _is_document(column) else name
+            for name, column in zip(names, fields or [info], strict=True)
+        ]
+        result = self._list(self._tuple(values) if fields else values[0])
+        wrapped = f"WITH q({', '.join(names)}) AS ({self._translate(sql)}) SELECT {result} FROM q"
+        # Not strict, so that 0 and 1 are read as booleans.
+        self._queries[sql, shape] = wrapped, msgspec.json.Decoder(list[shape], strict=False)
         return self._queries[sql, shape]
 
     def _translate(self, sql: str) -> str:

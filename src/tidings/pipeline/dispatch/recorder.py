@@ -19,7 +19,8 @@ from tidings.queue import outbox
 log = logging.getLogger(__name__)
 
 _INTERVAL = 0.1
-_BATCH = 1000
+_BATCH = 800
+_HURRIED_BATCH = 300
 _RENEW_AFTER = outbox.LEASE / clock.SECOND / 3
 # A decision to send holds for this long, which is what makes a mute take effect within a second.
 _DECISION_HOLDS = 0.7
@@ -57,6 +58,10 @@ class Recorder:
         """Sending waits for recording here, which bounds what a crash can repeat."""
         return self.unrecorded >= 2 * _BATCH
 
+    def batch_size(self, now: float) -> int:
+        """Rows for one transaction. Every send waits for the one that is under way."""
+        return _HURRIED_BATCH if now < self._core.hurried_until else _BATCH
+
     def accepted(self, holding: Holding, target: Target) -> None:
         del holding.open[id(target)]
         holding.report.accepted.append(target)
@@ -74,7 +79,11 @@ class Recorder:
 
     def flush(self, now: float, *, idle: bool) -> None:
         """Records if it is time to. With nothing else under way, that is at once."""
-        due = now - self._written_at >= _INTERVAL or self.unrecorded >= _BATCH or (idle and self.unrecorded)
+        due = (
+            now - self._written_at >= _INTERVAL
+            or self.unrecorded >= self.batch_size(now)
+            or (idle and self.unrecorded)
+        )
         if self._writing or not due:
             return
         self._written_at, self.unrecorded = now, 0

@@ -26,8 +26,7 @@ from tidings.storage.cache import Cache
 log = logging.getLogger(__name__)
 
 _TICK = 0.05
-_MOST_READY = 1500
-_LARGEST_CLAIM = 1000
+_HURRIED_FOR = 2
 # A lane that gives no more than this goes ahead of what is ready.
 _SMALL = 32
 
@@ -149,16 +148,12 @@ class Worker:
         flight = self._flight
         free = max(flight.gate.free(now), 0)
         # Enough for the free slots and a tenth of a second more, so that a claim's wait leaves no gap.
-        capacity = free if flight.gate.tripped else min(free + int(self._pace / 10), _MOST_READY)
+        batch = self._recorder.batch_size(now)
+        capacity = free if flight.gate.tripped else min(free + int(self._pace / 10), 2 * batch)
         spare = capacity - flight.ready - sum(asked for _, asked in self._claims.values())
-        if False not in self._claims and spare >= max(min(capacity // 2, _LARGEST_CLAIM // 2), 1):
-            express, room = False, min(spare, _LARGEST_CLAIM)
-        elif (
-            self._feed.news
-            and True not in self._claims
-            and not flight.gate.tripped
-            and spare > -_MOST_READY // 3
-        ):
+        if False not in self._claims and spare >= max(min(capacity // 2, batch * 3 // 4), 1):
+            express, room = False, min(spare, batch)
+        elif self._feed.news and True not in self._claims and not flight.gate.tripped and spare > -batch:
             express, room = True, min(max(capacity, 1), JOB_SIZE)
         else:
             return
@@ -191,7 +186,9 @@ class Worker:
 
     async def _claim(self, wanted: Counter[Lane], express: bool) -> None:
         database = self._core.database
-        urgent = express or any(lane.priority is Priority.high for lane in wanted)
+        urgent = express
+        if any(lane.priority is Priority.high for lane in wanted):
+            urgent, self._core.hurried_until = True, self._loop.time() + _HURRIED_FOR
         claimed = Claimed([], Counter())
         try:
             try:
@@ -216,7 +213,9 @@ class Worker:
             if self._stopping or self._core.bus.controls.is_braked(lease.lane):
                 holding.good_until = 0
             self._recorder.holdings.add(holding)
-            self._flight.admit(holding, small=claimed.used[lease.lane] <= _SMALL < wanted[lease.lane])
+            self._flight.admit(
+                holding, small=not lease.lane.task or claimed.used[lease.lane] <= _SMALL < wanted[lease.lane]
+            )
 
     def _prepare(self, lease: Lease) -> Send:
         key = lease.notification.id, lease.job.expires_at
