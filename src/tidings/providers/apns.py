@@ -1,17 +1,16 @@
 """Apple's push service, over HTTP/2 with token authentication."""
 
 import asyncio
-import re
 import time
 from functools import cache, partial
-from hashlib import blake2s, sha256
+from hashlib import blake2s
 from typing import Annotated, ClassVar
 
 import msgspec
 from msgspec import Meta
 
 from tidings.net.http import Failure, HttpClient, Reply, Result
-from tidings.providers import apns_payload, http_outcomes
+from tidings.providers import apns_payload, http_outcomes, push_content
 from tidings.providers.apns_token import ProviderToken, read_key
 from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Provider, Recipient, Send, Verdict
 from tidings.providers.environment import Environment
@@ -54,7 +53,6 @@ _REASONS = {
 _NOT_A_TOKEN = Outcome(Verdict.REJECTED, "The device token is not hexadecimal")
 _TOO_LARGE = Outcome(Verdict.REJECTED, "`overrides` or `sound` takes the push past APNs's 4096 bytes")
 _NOBODY = Recipient(delivery="check", user=None, address="00")
-_PLAIN_COLLAPSE_ID = re.compile(r"[\x21-\x7e]{1,64}")
 
 Identifier = Annotated[str, Meta(pattern=r"^[\x21-\x7e]+\Z")]
 
@@ -122,7 +120,7 @@ class Apns(Provider):
             "accept:",
         ]
         if message.collapse_key:
-            shared_headers.append(f"apns-collapse-id: {_collapse_id(message.collapse_key)}")
+            shared_headers.append(f"apns-collapse-id: {push_content.collapse_id(message.collapse_key)}")
         opening = cache(partial(apns_payload.opening, message))
 
         def send(recipient: Recipient, done: Done) -> None:
@@ -179,10 +177,6 @@ class Apns(Provider):
         if reason == "TooManyProviderTokenUpdates":
             self._token.hold(time.time())
         return False
-
-
-def _collapse_id(key: str) -> str:
-    return key if _PLAIN_COLLAPSE_ID.fullmatch(key) else sha256(key.encode()).hexdigest()
 
 
 def _id_header(delivery: bytes) -> str:

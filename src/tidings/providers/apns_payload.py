@@ -4,13 +4,10 @@ from typing import Any
 
 from msgspec.json import encode
 
-from tidings.providers import overrides
+from tidings.providers import overrides, push_content
 from tidings.providers.contract import Message
-from tidings.providers.text import cut, json_bytes
 
 MAX_BYTES = 4096
-# Text gives way to `url`, `image` and `data` only down to this, which is about what a lock screen shows.
-_TEXT_KEPT_BYTES = 256
 _CLOSING = b'"}'
 
 
@@ -26,30 +23,14 @@ def opening(message: Message, delivery_length: int) -> bytes:
     """
     room = MAX_BYTES - delivery_length - len(_CLOSING)
 
-    def encoded(payload: dict[str, Any]) -> bytes:
-        merged = overrides.merge(payload, message.overrides)
+    def build(content: push_content.Content) -> tuple[bytes, int]:
+        aps = _aps(message) | ({"alert": content.text} if content.text else {})
+        merged = overrides.merge({"aps": aps} | content.carried, message.overrides)
         merged.pop("delivery", None)
-        return encode(merged | {"delivery": ""}).removesuffix(_CLOSING)
+        payload = encode(merged | {"delivery": ""}).removesuffix(_CLOSING)
+        return payload, room - len(payload)
 
-    aps = _aps(message)
-    alert = aps.get("alert", {})
-    text = dict(alert)
-    alert |= {key: cut(value, _TEXT_KEPT_BYTES, json_bytes) for key, value in text.items()}
-    payload: dict[str, Any] = {"aps": aps, "id": str(message.id), "url": message.url, "data": message.data}
-    # Each goes in whole or not at all, the most useful first.
-    image = message.image if alert else None
-    wholes = {"url": message.url, "data": message.data, "image": image}
-    wholes = {key: value for key, value in wholes.items() if value}
-    for key in wholes:
-        payload |= {key: None, f"{key}_omitted": True}
-    for key, value in wholes.items():
-        fuller = payload | {key: value}
-        del fuller[f"{key}_omitted"]
-        if len(encoded(fuller)) <= max(room, len(encoded(payload))):
-            payload = fuller
-    for key, value in text.items():
-        alert[key] = cut(value, json_bytes(alert[key]) + room - len(encoded(payload)), json_bytes)
-    return encoded(payload)
+    return push_content.fit(message, build)
 
 
 def _aps(message: Message) -> dict[str, Any]:
