@@ -127,3 +127,31 @@ def test_what_a_claim_did_not_use_goes_back_to_the_pacer():
     pacer.spend(25)
     pacer.spend(-25)
     assert pacer.available(0) == 25
+
+
+def taken_each_second(pacer, start, seconds, turns=100, most=10**9):
+    taken = [0] * seconds
+    for turn in range(seconds * turns):
+        pacer.spend(count := min(pacer.available(start + turn / turns), most))
+        taken[turn // turns] += count
+    return taken
+
+
+def test_a_ramp_climbs_evenly_to_the_full_rate_and_is_lost_in_as_long_idle():
+    pacer = Pacer(10_000, 0, ramp_up=60)
+    for start in (0, 131):
+        taken = taken_each_second(pacer, start, 70)
+        assert taken[0] < 350
+        assert [taken[30], taken[69]] == pytest.approx([5200, 10_000], rel=0.05)
+
+
+def test_a_trickle_does_not_climb_the_ramp():
+    pacer = Pacer(10_000, 0, ramp_up=60)
+    taken_each_second(pacer, 0, 120, turns=5, most=1)
+    assert taken_each_second(pacer, 120, 1)[0] < 350
+
+
+def test_a_worker_that_is_slow_to_come_back_for_more_still_climbs_the_ramp():
+    pacer = Pacer(10_000, 0, ramp_up=60)
+    taken_each_second(pacer, 0, 70, turns=5)
+    assert taken_each_second(pacer, 70, 1)[0] == pytest.approx(10_000, rel=0.1)

@@ -4,7 +4,16 @@ import random
 
 import pytest
 
-from tidings.deliveries.status import MAX_ATTEMPTS_KEPT, Attempt, Result, Status, backoff, derive, extended
+from tidings.deliveries.status import (
+    MAX_ATTEMPTS_KEPT,
+    RECEIPT,
+    Attempt,
+    Result,
+    Status,
+    backoff,
+    derive,
+    extended,
+)
 
 
 def history(*tries):
@@ -70,3 +79,20 @@ def test_jitter_spreads_retries_over_the_last_quarter_of_the_wait():
 @pytest.mark.parametrize(("asked", "soonest", "latest"), [(0, 1, 1), (20, 20, 22), (7200, 7200, 7206)])
 def test_a_retry_comes_no_sooner_than_the_provider_asked(asked, soonest, latest):
     assert (backoff(5, 10, asked, 0), backoff(5, 10, asked, 1)) == (soonest, latest)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_nothing_that_follows_a_receipt_moves_the_status_backwards(seed):
+    chance = random.Random(seed)
+    reported = {"delivered": Status.delivered, "opened": Status.opened, "bounced": Status.undelivered}
+    tried = [result.name for result in Result if result.name not in reported]
+    for _ in range(20):
+        kept, reached = [], None
+        for _ in range(2 * MAX_ATTEMPTS_KEPT):
+            device = RECEIPT if chance.random() < 0.05 else chance.randrange(3)
+            result = chance.choice(list(reported) if device == RECEIPT else tried)
+            kept = extended(kept, *history((device, result, chance.random() < 0.5)))
+            if device == RECEIPT and (reached is None or (reached, result) == (Status.delivered, "opened")):
+                reached = reported[result]
+            status, _ = derive(kept, chance.randrange(2))
+            assert status is reached if reached else status not in reported.values()

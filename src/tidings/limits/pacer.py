@@ -4,6 +4,8 @@
 _STEP = 0.025
 # The part of the rate at which a ramp begins.
 _RAMP_FROM = 0.02
+# A worker that took all it could and is back within this long was busy, not idle.
+_BUSY_FOR = 0.5
 
 
 class Pacer:
@@ -20,14 +22,18 @@ class Pacer:
     def _step(self) -> float:
         return max(1.0, self._rate * _STEP)
 
+    @property
+    def _burst(self) -> float:
+        return self._step + self._rate * _STEP * 2
+
     def available(self, now: float) -> int:
         elapsed, self._at = now - self._at, now
-        burst = self._step + self._rate * _STEP * 2
-        in_use = min(elapsed, max(burst - self._tokens, 0) / self._rate)
-        self._tokens = min(burst, self._tokens + elapsed * self._rate)
+        refilling = max(self._burst - self._tokens, 0) / self._rate
+        in_use = min(elapsed, max(refilling, _BUSY_FOR) if self._tokens < self._step else refilling)
         self._rate = min(
             self._full_rate, max(self._lowest, self._rate + self._slope * (2 * in_use - elapsed))
         )
+        self._tokens = min(self._burst, self._tokens + elapsed * self._rate)
         return int(self._tokens) if self._tokens >= self._step else 0
 
     def spend(self, count: int) -> None:
