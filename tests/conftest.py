@@ -41,9 +41,9 @@ def launch(new_database, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def shared_server(new_database, tmp_path_factory):
+def shared_server(new_database, tmp_path_factory, certificates):
     settings = {
-        "network": LOOPBACK,
+        "network": LOOPBACK | {"ca_file": str(certificates.ca_file)},
         "public_url": PUBLIC_URL,
         "retry": {"base_delay": 0.02, "max_retries": 2},
     }
@@ -55,7 +55,7 @@ def shared_server(new_database, tmp_path_factory):
 
 @pytest.fixture
 def api(shared_server):
-    """A new app on a server that tests share. Its only provider is the built-in one for webhooks."""
+    """A new app on a server that tests share. Its only providers are the built-in ones."""
     name = f"app-{next(_numbers)}"
     shared_server.post("/v1/apps", {"name": name})
     client = Api(shared_server.url, app=name)

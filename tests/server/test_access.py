@@ -15,7 +15,13 @@ OPEN = {
     "GET /docs",
     "GET /unsubscribe/{token}",
     "POST /unsubscribe/{token}",
+    "POST /v1/receipts",
+    "OPTIONS /v1/receipts",
+    "POST /v1/receipts/twilio/{app}/{name}",
 }
+# Open to Twilio's signature, and so forbidden to any key.
+SIGNED = {"POST /v1/receipts/twilio/{app}/{name}"}
+RECEIPTS_ONLY = {f"POST /v1/bounces{source}" for source in ("", "/mail", "/ses", "/postmark")}
 SEND_ONLY = {
     "POST /v1/notifications",
     "POST /v1/notifications/batch",
@@ -52,8 +58,9 @@ def test_only_the_listed_routes_are_open(api):
 
 
 def test_each_scope_opens_its_own_routes_and_no_others(api):
-    assert answering(with_key(api, "full").http, 403) == OPERATOR_ONLY
-    assert EVERY - answering(with_key(api, "send").http, 403) == OPEN | SEND_ONLY
+    assert answering(with_key(api, "full").http, 403) == OPERATOR_ONLY | SIGNED
+    assert EVERY - answering(with_key(api, "send").http, 403) == OPEN - SIGNED | SEND_ONLY
+    assert EVERY - answering(with_key(api, "receipts").http, 403) == OPEN - SIGNED | RECEIPTS_ONLY
 
 
 def test_a_key_is_shown_once_stored_as_a_hash_and_revoked_at_once(api, shared_server):

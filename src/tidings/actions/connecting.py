@@ -10,6 +10,8 @@ from tidings.errors import Conflict, Invalid, NotFound
 from tidings.pipeline.core import Core
 from tidings.pipeline.dispatch.fleet import Fleet
 from tidings.providers import registry, store
+from tidings.queue import outbox
+from tidings.queue.lanes import Lane
 from tidings.storage.transaction import Tx
 
 _MOST_PROVIDERS = 50
@@ -26,11 +28,9 @@ async def save_provider(core: Core, fleet: Fleet, caller: Caller, name: str, sec
         configured = registry.configure(name, section, core.settings, core.signer, app=caller.app_name)
         try:
             if name in others and others[name].type != configured.type:
-                raise Conflict(
-                    f"`type`: {name!r} is of type {others[name].type}, and work may be waiting for it."
-                )
+                raise Conflict(f"`type`: {name!r} is of type {others[name].type}. Delete it first.")
             registry.check_fallback(configured, others)
-            await core.database.write(store.save, core.signer, app, name, section)
+            await core.database.write(_store, core, app, name, section)
         except BaseException:
             await configured.provider.close()
             raise
@@ -41,11 +41,11 @@ async def save_provider(core: Core, fleet: Fleet, caller: Caller, name: str, sec
 async def delete_provider(core: Core, fleet: Fleet, app: int, name: str) -> None:
     async with fleet.changing:
         _check_not_fixed(fleet, app, name)
-        if core.routes.named(app, name) is None:
-            raise NotFound(f"This app has no provider {name!r}.")
         if relying := [provider.name for provider in core.routes.of_app(app) if provider.fallback == name]:
             raise Conflict(f"{name!r} is the `fallback` of {relying[0]!r}. Change that first.")
-        await core.database.write(store.delete, app, name)
+        # Asked of the database, because one that could not be started has no route.
+        if not await core.database.write(store.delete, core.signer, app, name):
+            raise NotFound(f"This app has no provider {name!r}.")
         core.routes.remove(app, name)
         await fleet.stop(app, name)
 
@@ -70,6 +70,15 @@ def rotate_hook(tx: Tx, core: Core, app: int, number: int, grace: float) -> Hook
 def delete_hook(tx: Tx, core: Core, app: int, number: int) -> None:
     hooks.delete(tx, hooks.get(tx, app, number))
     _mirror(tx, core)
+
+
+def _store(tx: Tx, core: Core, app: int, name: str, section: dict[str, Any]) -> None:
+    # A service that is handed another's addresses calls them invalid, which would disable them.
+    if (before := store.last_type(tx, core.signer, app, name)) not in (None, section["type"]):
+        lanes = (Lane.parse(load.lane) for load in outbox.loads(tx))
+        if any((lane.app, lane.provider) == (app, name) for lane in lanes):
+            raise Conflict(f"`type`: work for {before} still waits under the name {name!r}. Cancel it first.")
+    store.save(tx, core.signer, app, name, section)
 
 
 def _mirror(tx: Tx, core: Core) -> None:

@@ -37,6 +37,12 @@ def read_secret(secret: str | None) -> tuple[str, str]:
     return service, token
 
 
+def shown(address: str, secret: str | None) -> str:
+    """Without a Telegram bot's token, which opens all of that bot's chats and not only this one."""
+    is_telegram = read_secret(secret)[0] == "telegram"
+    return re.sub(r"(?i)(/bot[0-9]+)(?::|%3A)[\w-]+", r"\1:***", address) if is_telegram else address
+
+
 def _service_of(url: SplitResult, named: str | None) -> str:
     if named is not None and named not in SERVICES:
         raise ValueError(f"`service` must be one of {', '.join(SERVICES)}")

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from tidings import clock
+from tidings.apps.hooks import Hook
 from tidings.pipeline.core import Core
 from tidings.queue import outbox
 from tidings.queue.lanes import EVENTS, Lane, Priority
@@ -32,13 +33,17 @@ class Batch(msgspec.Struct):
     tries: int = 0
 
 
+def lane_of(hook: Hook) -> Lane:
+    return Lane(hook.app, Priority.normal, f"hook:{hook.id}", EVENTS)
+
+
 def emit(tx: Tx, core: Core, happenings: Iterable[tuple[int, Happening]]) -> None:
     """Takes each with its app."""
     by_lane: dict[Lane, list[Happening]] = defaultdict(list)
     for app, happening in happenings:
         for hook in core.hooks.get(app, ()):
             if hook.wants(happening.type):
-                by_lane[Lane(app, Priority.normal, f"hook:{hook.id}", EVENTS)].append(happening)
+                by_lane[lane_of(hook)].append(happening)
     if by_lane:
         outbox.save(tx, [job for lane, some in by_lane.items() for job in _jobs(lane, some, tx.now)])
         tx.after_commit(core.relay.notice, dict.fromkeys(by_lane, tx.now))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tidings import clock
-from tidings.audience import directory
+from tidings.audience import chat_addresses, directory
 from tidings.audience.models import Edge, NewDevice, UserRecord
 from tidings.audience.topics import Topic, TopicSettings
 from tidings.deliveries.models import Content, Plan, Style
@@ -38,7 +38,8 @@ def plan(core: Core, app: int, send: Send, defaults: list[TopicSettings], post: 
         or send.overrides
     ):
         made.style = Style(send.collapse_key, send.badge, send.sound, send.image, send.silent, send.overrides)
-        _check_overrides(core, app, send.overrides or {})
+        if send.overrides:
+            _check_overrides(core, app, send.overrides)
     if send.attachments:
         if _EMAIL not in made.channels:
             raise Invalid("`attachments` go by email only. Name it in `channels`.")
@@ -146,12 +147,24 @@ def _escalate(made: Plan, steps: list[Escalation]) -> None:
     made.channels = tuple(sorted({*made.channels, *map(Channel, made.delays)}))
 
 
-def _check_overrides(core: Core, app: int, overrides: Mapping[str, object]) -> None:
-    known = {*registry.TYPES, *(provider.name for provider in core.routes.of_app(app))}
-    if unknown := overrides.keys() - known:
-        raise Invalid(
-            f"`overrides.{min(unknown)}` is no provider's type or name. Known: {', '.join(sorted(known))}."
-        )
+def _check_overrides(core: Core, app: int, overrides: Mapping[str, Mapping[str, object]]) -> None:
+    types = {kind: kind for kind in registry.TYPES} | {p.name: p.type for p in core.routes.of_app(app)}
+    for name, fields in overrides.items():
+        if name not in types:
+            raise Invalid(
+                f"`overrides.{name}` is no provider's type or name. Known: {', '.join(sorted(types))}."
+            )
+        if types[name] == "smtp":
+            from tidings.providers import mime  # An install without mail never loads it.
+
+            try:
+                mime.extra_headers(fields)
+            except ValueError as error:
+                raise Invalid(f"{error}.".replace("`overrides`", f"`overrides.{name}`", 1)) from None
+        elif types[name] == "chat":
+            services = chat_addresses.SERVICES
+            if not all(key in services and isinstance(value, dict) for key, value in fields.items()):
+                raise Invalid(f"`overrides.{name}` holds an object for any of: {', '.join(services)}.")
 
 
 def _agreed(defaults: list[TopicSettings], setting: str) -> Any:

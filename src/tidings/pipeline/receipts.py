@@ -1,8 +1,10 @@
 """What services and clients report after a send. Reports may come late, twice, or in any order."""
 
+import ada_url
+
 from tidings.audience import suppressions, users
 from tidings.audience.suppressions import Suppression
-from tidings.deliveries import status, store
+from tidings.deliveries import notifications, status, store
 from tidings.deliveries.models import time_of
 from tidings.deliveries.status import Attempt, Channel, Result
 from tidings.deliveries.store import Delivery
@@ -45,10 +47,11 @@ def apply(core: Core, tx: Tx, reports: list[tuple[int | None, Receipt]]) -> list
             delivery = None
         app, address, is_news = vouching, receipt.address if vouching else None, True
         if delivery:
-            app, address = (
-                ledger.entries[delivery.notification].app,
-                _address_of(ledger, delivery, receipt) or address,
-            )
+            own = _address_of(ledger, delivery, receipt)
+            if vouching is None and _concerns_another(receipt, own):
+                known.append(False)
+                continue
+            app, address = ledger.entries[delivery.notification].app, own or address
             if is_news := _note(ledger, delivery, receipt):
                 changed[key] = delivery
         if app and address:
@@ -57,6 +60,37 @@ def apply(core: Core, tx: Tx, reports: list[tuple[int | None, Receipt]]) -> list
     store.update(tx, list(changed.values()))
     ledger.commit()
     return known
+
+
+def stop_address(ledger: Ledger, app: int, address: str, cause: str, user: int) -> None:
+    """For a `hard_bounce`, a `complaint` or a `stop`. The last two are told as unsubscribes."""
+    entry = Suppression(app, ledger.core.signer.address_key(address), _STOPS[cause], cause, address)
+    if suppressions.add(ledger.tx, [entry]) and cause != "hard_bounce":
+        data = {"topic": None, "address": address, "reason": cause}
+        ledger.tell(app, events.Happening("user.unsubscribed", ledger.tx.now, [user], data))
+
+
+def about_mail(tx: Tx, core: Core, app: int | None, receipts: list[Receipt]) -> list[Receipt]:
+    """Those that bear the id of an email of this app, or with None of any app."""
+    keyed = [(key, receipt) for receipt in receipts if (key := core.ids.parse(receipt.delivery or ""))]
+    entries = notifications.entries(tx, [key[0] for key, _ in keyed])
+    return [
+        receipt
+        for (number, channel, _), receipt in keyed
+        if channel == Channel.email and number in entries and app in (None, entries[number].app)
+    ]
+
+
+def _concerns_another(receipt: Receipt, own: str | None) -> bool:
+    """It is forged, or about where the mail was forwarded. In a complaint the address is often disguised."""
+    if receipt.address is None or receipt.event == "complaint":
+        return False
+    return own is None or _on_the_wire(own) != _on_the_wire(receipt.address)
+
+
+def _on_the_wire(address: str) -> tuple[str, bytes]:
+    local, _, domain = address.lower().rpartition("@")
+    return local, ada_url.idna_to_ascii(domain)
 
 
 def _note(ledger: Ledger, delivery: Delivery, receipt: Receipt) -> bool:
@@ -68,7 +102,9 @@ def _note(ledger: Ledger, delivery: Delivery, receipt: Receipt) -> bool:
     entry = ledger.entries[delivery.notification]
     # It may have overtaken the worker's own record, which must then not take the row for untouched.
     entry.progress.overtaken |= delivery.waiting > 0
-    reason = (receipt.reason or receipt.event)[:_LONGEST_REASON] if result is Result.bounced else ""
+    words = (receipt.reason or receipt.event)[:_LONGEST_REASON] if result is Result.bounced else ""
+    # They are a stranger's, and end up in terminals.
+    reason = " ".join("".join(c if c.isprintable() else " " for c in words).split())
     delivery.attempts = [
         *history,
         Attempt(status.RECEIPT, "", ledger.tx.now - time_of(entry.id), result, reason),
@@ -107,9 +143,4 @@ def _heed(
         if suppressions.count_soft_bounce(tx, app, key) >= suppressions.SOFT_BOUNCES:
             suppressions.add(tx, [Suppression(app, key, suppressions.EVERYTHING, "soft_bounces", address)])
     elif receipt.event in _STOPS:
-        is_new = suppressions.add(tx, [Suppression(app, key, _STOPS[receipt.event], receipt.event, address)])
-        if is_new and receipt.event != "hard_bounce":
-            data = {"topic": None, "address": address, "reason": receipt.event}
-            ledger.tell(
-                app, events.Happening("user.unsubscribed", tx.now, [delivery.user if delivery else 0], data)
-            )
+        stop_address(ledger, app, address, receipt.event, delivery.user if delivery else 0)

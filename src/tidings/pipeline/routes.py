@@ -21,7 +21,7 @@ class Routes:
 
     def remove(self, app: int, name: str) -> None:
         self._by_app[app] = {
-            other: provider for other, provider in self._by_app[app].items() if other != name
+            other: provider for other, provider in self._by_app.get(app, {}).items() if other != name
         }
 
     def of_app(self, app: int) -> list[Configured]:

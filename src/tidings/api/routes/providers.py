@@ -142,6 +142,7 @@ async def rotate_hook_secret(call: Call, hook: int, body: Rotation) -> Hook:
 async def delete_hook(call: Call, hook: int) -> None:
     """Delete a hook, and the events that wait for it."""
     await call.core.database.write(connecting.delete_hook, call.core, call.app, hook)
+    call.services.fleet.announcer.forget(hook)
 
 
 def _unknown(name: str) -> NotFound:

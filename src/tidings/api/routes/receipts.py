@@ -4,14 +4,16 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+from msgspec.json import encode
 
 from tidings import inputs
 from tidings.actions import suppressing, views
-from tidings.api.call import Call, Paging
+from tidings.api.call import Call, Paging, Problem
 from tidings.api.routing import Access, Content, Routes
 from tidings.apps import store as apps
-from tidings.errors import Forbidden
+from tidings.errors import Forbidden, TidingsError
 from tidings.inputs import Input
+from tidings.pipeline.receipts import about_mail
 from tidings.providers import bounces
 from tidings.providers.contract import Receipt
 
@@ -67,19 +69,24 @@ class Lifting(Input):
     unsubscribes: bool = False
 
 
-@routes.add("POST /v1/receipts", access=Access.OPEN)
-async def report_receipt(call: Call, body: ClientReceipt) -> Content:
+@routes.add("POST /v1/receipts", access=Access.OPEN, status=204, consumes={"application/json": ClientReceipt})
+async def report_receipt(call: Call) -> Content:
     """Report that a push or message was delivered or opened.
 
     `delivery` is the value that it carried. That is signed, so no key is needed. Answers 204.
     """
-    if call.core.ids.parse(body.delivery) is None:
-        raise Forbidden("`delivery` is not a value that this server sent.")
-    await _apply(call, None, [Receipt(body.event, body.delivery)])
+    try:
+        body = inputs.decode(await call.body(), ClientReceipt)
+        if call.core.ids.parse(body.delivery) is None:
+            raise Forbidden("`delivery` is not a value that this server sent.")
+        await _apply(call, None, [Receipt(body.event, body.delivery)])
+    except TidingsError as error:
+        # Without these headers a browser hides the answer, and the page cannot tell it from an outage.
+        return Content("application/problem+json", encode(Problem.of(error)), error.status, _ANY_ORIGIN)
     return Content("text/plain", b"", 204, _ANY_ORIGIN)
 
 
-@routes.add("OPTIONS /v1/receipts", access=Access.OPEN)
+@routes.add("OPTIONS /v1/receipts", access=Access.OPEN, status=204)
 async def allow_receipts(call: Call) -> Content:
     """Lets browsers on any origin report."""
     return Content("text/plain", b"", 204, _ANY_ORIGIN)
@@ -115,10 +122,14 @@ async def report_bounce(call: Call, body: Bounce) -> Taken:
 async def report_mail(call: Call) -> Taken:
     """Hand in a mail that came to the return path, as it is.
 
-    Anyone can send such a mail, so it counts only for a delivery whose signed id it bears.
+    Anyone can send such a mail, so it counts only for a delivery whose signed id it bears. An operator
+    key hands in those of every app, since they may share a mailbox.
     """
     mail = b"".join([chunk async for chunk in call.chunks(_MAX_MAIL_BYTES)])
-    return await _apply(call, None, await asyncio.to_thread(bounces.read_mail, mail))
+    reports = await asyncio.to_thread(bounces.read_mail, mail)
+    app = None if call.caller.scope == "operator" else call.app
+    own = await call.core.database.glance(about_mail, call.core, app, reports)
+    return Taken(len(reports), (await _apply(call, None, own)).applied)
 
 
 @routes.add("POST /v1/bounces/ses", access=Access.RECEIPTS, consumes={"application/json": dict[str, Any]})

@@ -11,7 +11,7 @@ from tidings.actions import importing, people, statuses, views
 from tidings.api.call import Call, Paging, Rotation
 from tidings.api.routing import Access, Routes
 from tidings.apps import webhook_secrets
-from tidings.audience import blocks, devices, users
+from tidings.audience import blocks, chat_addresses, devices, users
 from tidings.audience.models import NewDevice, Profile, UserRecord
 from tidings.errors import NotFound, Unavailable, UnsupportedMedia
 from tidings.inputs import Input
@@ -217,7 +217,9 @@ def _device(device: devices.Device, *, with_secret: bool = False) -> Device:
         reason=device.disabled,
         registered_at=clock.to_datetime(device.registered_at),
         token=None if is_url else device.address,
-        url=device.address if is_url and device.platform != "webpush" else None,
+        url=chat_addresses.shown(device.address, device.secret)
+        if device.platform in ("webhook", "chat")
+        else None,
         endpoint=device.address if device.platform == "webpush" else None,
         secret=webhook_secrets.current(device.secret or "")
         if with_secret and device.platform == "webhook"

@@ -1,8 +1,8 @@
-"""Posts batches of events to apps' hooks: one request at a time for each, so a slow hook gets
-larger batches."""
+"""Posts events to apps' hooks: one request at a time for each, so a slow hook gets larger batches."""
 
 import asyncio
 import logging
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,7 +14,7 @@ from tidings.audience import users
 from tidings.deliveries.status import Channel, backoff
 from tidings.errors import Unavailable
 from tidings.pipeline.core import Core
-from tidings.pipeline.events import BATCH_SIZE, Batch, Happening
+from tidings.pipeline.events import BATCH_SIZE, Batch, Happening, lane_of
 from tidings.providers.contract import Outcome, Verdict
 from tidings.providers.webhook import Webhook
 from tidings.queue import outbox
@@ -41,6 +41,10 @@ class Announcer:
         self._feed = core.bus.open_feed(None, EVENTS)
         self._feed.wake = self._wake
         self._serving: dict[Lane, asyncio.Task[None]] = {}
+        # Lanes that were offered while being served, perhaps just after their last look.
+        self._offered_again: set[Lane] = set()
+        # By hook, while it waits after a failure: what ends the wait early.
+        self._waits: dict[int, asyncio.Event] = {}
         # By hook: when it last failed, and why.
         self.failures: dict[int, tuple[int, str]] = {}
         self._feed.wake()
@@ -52,6 +56,12 @@ class Announcer:
             task.cancel()
         await asyncio.gather(*self._serving.values(), return_exceptions=True)
 
+    def forget(self, hook: int) -> None:
+        """For a hook that was deleted, so that its events go at once."""
+        self.failures.pop(hook, None)
+        if wait := self._waits.get(hook):
+            wait.set()
+
     def _wake(self) -> None:
         asyncio.get_running_loop().call_soon(self._take_lanes)
 
@@ -59,30 +69,45 @@ class Announcer:
         while self._feed.scheduler:
             lane = self._feed.scheduler.next(BATCH_SIZE)
             self._core.bus.withdraw(lane)
-            if lane not in self._serving:
+            if lane in self._serving:
+                self._offered_again.add(lane)
+            else:
                 self._serving[lane] = asyncio.create_task(self._serve(lane))
 
     async def _serve(self, lane: Lane) -> None:
         core = self._core
         try:
-            while not core.bus.controls.is_braked(lane) and (
-                post := await core.database.write_bulk(self._claim, lane)
-            ):
-                outcome = await self._send(post)
-                taken = outcome.verdict is Verdict.ACCEPTED
-                await core.database.write_bulk(_finish, post.job, taken)
-                if taken:
-                    self.failures.pop(post.hook.id, None)
-                    continue
-                self.failures[post.hook.id] = clock.now(), outcome.reason
-                # The whole lane waits: a hook that is down is not tried once for every batch.
-                delay = backoff(post.tries, core.settings.retry.base_delay, outcome.retry_after)
-                await asyncio.sleep(min(delay, _LONGEST_WAIT))
+            while not core.bus.controls.is_braked(lane):
+                self._offered_again.discard(lane)
+                if post := await core.database.write_bulk(self._claim, lane):
+                    await self._deliver(lane, post)
+                elif lane not in self._offered_again:
+                    return
+            core.bus.offer(lane)  # The bus keeps it until the brake is lifted.
         except Exception as error:  # The relay's next sweep offers the lane again.
             if not isinstance(error, Unavailable):
                 log.exception("events cannot be posted", extra={"lane": lane.task})
         finally:
             del self._serving[lane]
+
+    async def _deliver(self, lane: Lane, post: _Post) -> None:
+        core, hook = self._core, post.hook.id
+        outcome = await self._send(post)
+        taken = outcome.verdict is Verdict.ACCEPTED
+        await core.database.write_bulk(_finish, post.job, taken)
+        if taken or self._hook_of(lane) is None:
+            self.failures.pop(hook, None)
+            return
+        self.failures[hook] = clock.now(), outcome.reason
+        # The whole lane waits: a hook that is down is not tried once for every batch.
+        delay = backoff(post.tries, core.settings.retry.base_delay, outcome.retry_after)
+        self._waits[hook] = wait = asyncio.Event()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(wait.wait(), min(delay, _LONGEST_WAIT))
+        del self._waits[hook]
+
+    def _hook_of(self, lane: Lane) -> Hook | None:
+        return next((hook for hook in self._core.hooks.get(lane.app, ()) if lane_of(hook) == lane), None)
 
     async def _send(self, post: _Post) -> Outcome:
         answers: asyncio.Queue[Outcome] = asyncio.Queue()
@@ -91,7 +116,7 @@ class Announcer:
         return await answers.get()
 
     def _claim(self, tx: Tx, lane: Lane) -> _Post | None:
-        hook = next((h for h in self._core.hooks.get(lane.app, ()) if lane.task == f"hook:{h.id}"), None)
+        hook = self._hook_of(lane)
         jobs = outbox.take(tx, {lane: BATCH_SIZE}, most_jobs=BATCH_SIZE)[lane]
         if hook is None or not jobs:
             outbox.delete(tx, [job.id for job in jobs])
@@ -115,24 +140,27 @@ class Announcer:
 
     def _body(self, tx: Tx, job: Job, happenings: list[Happening]) -> bytes:
         ids = users.ids_of(tx, [user for happening in happenings for user in happening.users])
+        to_addresses = {
+            int(h.data["notification"]) for h in happenings if _is_delivery(h) and min(h.users) < 0
+        }
+        sends = self._core.library.load(tx, sorted(to_addresses))
         events: list[dict[str, Any]] = []
         for happening in happenings:
+            head = {"type": happening.type, "timestamp": clock.to_datetime(happening.at)}
             for user in happening.users:
                 data: dict[str, Any] = happening.data | {"user": ids.get(user)}
-                if "channel" in data and "notification" in data:
-                    data["delivery"] = self._core.ids.make(
-                        int(data["notification"]), Channel[data["channel"]], user
+                if _is_delivery(happening):
+                    number = int(data["notification"])
+                    data["delivery"] = self._core.ids.make(number, Channel[data["channel"]], user)
+                    data["address"] = (
+                        sends[number].plan.addresses[user] if user < 0 and number in sends else None
                     )
-                at = clock.to_datetime(happening.at)
-                events.append(
-                    {
-                        "id": f"evt_{job.id}_{len(events)}",
-                        "type": happening.type,
-                        "timestamp": at,
-                        "data": data,
-                    }
-                )
+                events.append({"id": f"evt_{job.id}_{len(events)}", **head, "data": data})
         return msgspec.json.encode({"type": "events", "timestamp": events[-1]["timestamp"], "data": events})
+
+
+def _is_delivery(happening: Happening) -> bool:
+    return happening.type.startswith("delivery.")
 
 
 def _finish(tx: Tx, claimed: Job, taken: bool) -> None:

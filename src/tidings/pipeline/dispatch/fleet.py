@@ -36,9 +36,10 @@ class Fleet:
     async def stop(self, app: int, name: str) -> None:
         """Its route stays, so that what is sent meanwhile waits in its lanes."""
         for worker in [w for w in self.workers if (w.app, w.configured.name) == (app, name)]:
-            self.workers.remove(worker)
             await worker.drain(_PATIENCE)
+            self.workers.remove(worker)
 
     async def drain(self) -> None:
         await self.announcer.close()
-        await asyncio.gather(*(worker.drain(_PATIENCE) for worker in self.workers))
+        async with self.changing:
+            await asyncio.gather(*(worker.drain(_PATIENCE) for worker in self.workers))
