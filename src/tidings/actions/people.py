@@ -58,8 +58,13 @@ def erase(tx: Tx, core: Core, app: int, user: str) -> None:
     users.delete(tx, number)
 
 
-def add_device(tx: Tx, app: int, user: str, device: NewDevice) -> devices.Device:
-    return devices.register(tx, [(app, users.ensure(tx, [(app, user)])[app, user], device)])[0]
+def add_device(tx: Tx, core: Core, app: int, user: str, device: NewDevice) -> devices.Device:
+    wanted = [(app, users.ensure(tx, [(app, user)])[app, user], device)]
+    (before,) = devices.registered(tx, wanted)
+    if before and before.user != wanted[0][1]:
+        # What a worker has already cleared for the token's last owner must be decided again.
+        tx.after_commit(core.interrupt, app)
+    return devices.register(tx, wanted)[0]
 
 
 def delete_device(tx: Tx, app: int, user: str, device: int | None, address: str | None) -> None:

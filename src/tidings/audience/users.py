@@ -36,12 +36,6 @@ def find(tx: Tx, app: int, user: str) -> User | None:
     return tx.first(User, "SELECT * FROM users WHERE app_id = :app AND id = :id", app=app, id=user)
 
 
-def find_mark(tx: Tx, app: int, user: str) -> tuple[int, int] | None:
-    """The user's number, and the position up to which their inbox is caught up."""
-    sql = "SELECT number, merged_to FROM users WHERE app_id = :app AND id = :id"
-    return tx.first(tuple[int, int], sql, app=app, id=user)
-
-
 def get(tx: Tx, app: int, user: str) -> User:
     if found := find(tx, app, user):
         return found

@@ -7,10 +7,12 @@ import msgspec
 
 from tidings import clock
 from tidings.audience import devices, suppressions
+from tidings.audience.suppressions import Suppression
 from tidings.deliveries import status, store
 from tidings.deliveries.models import time_of
 from tidings.deliveries.status import Attempt, Channel, Result, Status
 from tidings.deliveries.store import Delivery
+from tidings.pipeline import receipts
 from tidings.pipeline.core import Core
 from tidings.pipeline.events import Happening
 from tidings.pipeline.ledger import Ledger, Target, set_targets
@@ -32,10 +34,6 @@ _RESULTS = {
     Verdict.GONE: Result.gone,
 }
 _PASSING = (Result.failed, Result.throttled, Result.unreachable)
-_SUPPRESSING = {
-    Verdict.GONE: (suppressions.EVERYTHING, "hard_bounce"),
-    Verdict.OPTED_OUT: (suppressions.STOP, "stop"),
-}
 _LONGEST_REASON = 200
 
 
@@ -171,9 +169,11 @@ def _retire_addresses(ledger: Ledger, reports: list[tuple[Job, Report]]) -> None
             if outcome.verdict is Verdict.GONE and target.device:
                 proven_at = round(outcome.gone_at * clock.SECOND) if outcome.gone_at else report.claimed_at
                 proofs[target.device] = app, (target.user, target.device, outcome.reason, proven_at)
-            elif outcome.verdict in _SUPPRESSING:
+            elif outcome.verdict is Verdict.GONE:
                 key = ledger.core.signer.address_key(address)
-                listed.append(suppressions.Suppression(app, key, *_SUPPRESSING[outcome.verdict], address))
+                listed.append(Suppression(app, key, suppressions.EVERYTHING, "hard_bounce", address))
+            elif outcome.verdict is Verdict.OPTED_OUT:
+                receipts.stop_address(ledger, app, address, "stop", target.user)
     suppressions.add(tx, listed)
     for device in devices.disable(tx, [proof for _, proof in proofs.values()]):
         app, (user, _, reason, _) = proofs[device]

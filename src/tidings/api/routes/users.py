@@ -124,7 +124,7 @@ async def get_import(call: Call, name: str) -> views.ImportProgress:
 async def add_device(call: Call, user: str, body: NewDevice) -> Device:
     """Register a device. Doing so again is harmless, and revives one that was disabled."""
     planning.check_device(call.core, call.app, body)
-    device = await call.core.database.write(people.add_device, call.app, user, body)
+    device = await call.core.database.write(people.add_device, call.core, call.app, user, body)
     return _device(device, with_secret=True)
 
 

@@ -65,6 +65,8 @@ class Flight:
         # By app, since one app is not shown another's.
         self.last_errors: dict[int, tuple[int, str]] = {}
         self._urgent: deque[Parcel] = deque()
+        # Small sends and what an origin has held up, which go ahead of the bulk.
+        self._prompt: deque[Parcel] = deque()
         self._ready: deque[Parcel] = deque()
         self._flying: dict[int, Parcel] = {}
         self._crowded: set[str] = set()
@@ -75,7 +77,7 @@ class Flight:
 
     @property
     def ready(self) -> int:
-        return len(self._urgent) + len(self._ready)
+        return len(self._urgent) + len(self._prompt) + len(self._ready)
 
     def admit(self, holding: Holding, *, small: bool) -> None:
         parcels = [(holding, target, recipient) for target, recipient in holding.lease.cleared]
@@ -83,7 +85,7 @@ class Flight:
         if lane.priority is Priority.high:
             self._urgent.extend(parcels)
         elif small or lane.origin:
-            self._ready.extendleft(reversed(parcels))
+            self._prompt.extend(parcels)
         else:
             self._ready.extend(parcels)
 
@@ -93,7 +95,7 @@ class Flight:
         # A tenth of the window is kept for high priority, so that slow requests cannot shut it out.
         reserve = int(self.gate.window) // 10
         for _ in range(_STARTS_A_TURN):
-            queue = self._urgent or self._ready
+            queue = self._urgent or self._prompt or self._ready
             if not queue or free <= (0 if self._urgent else reserve):
                 return False
             free -= self._start(queue.popleft(), now)
@@ -112,7 +114,7 @@ class Flight:
         return max(free, 0) + origin.room() if free > 0 or lively else 0
 
     def hand_back_stale(self, now: float) -> None:
-        for queue in (self._urgent, self._ready):
+        for queue in (self._urgent, self._prompt, self._ready):
             self._drop_stale(queue, "", now)
         for name in list(self._crowded):
             self._drop_stale(self.origins[name].waiting, name, now)
@@ -202,7 +204,7 @@ class Flight:
             for _ in range(min(gate.free(now), len(origin.waiting), 2)):
                 waited = origin.waiting.popleft()
                 urgent = waited[0].lease.lane.priority is Priority.high
-                (self._urgent if urgent else self._ready).appendleft(waited)
+                (self._urgent if urgent else self._prompt).appendleft(waited)
         self._wake()
 
     def _learn(self, gate: Gate, parcel: Parcel, outcome: Outcome, now: float) -> None:
