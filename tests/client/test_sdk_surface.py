@@ -5,14 +5,24 @@ import re
 import subprocess
 import sys
 import typing
+from pathlib import Path
 
 import msgspec
 import pytest
 
-from tidings.client import NotFound, fields, models
+from tidings.client import BadArgument, NotFound, fields, models, wire
+from tidings.simulator import SmtpSimulator, running
+
+# Only an outside service or a browser calls these.
+NOT_FOR_THE_SDK = {
+    "OPTIONS /v1/receipts",
+    "POST /v1/receipts/twilio/{app}/{name}",
+    "POST /v1/bounces/ses",
+    "POST /v1/bounces/postmark",
+}
 
 
-def tour(sdk, app):
+def tour(sdk, app, smtp):
     """Calls every method once, and checks what comes of it."""
     assert sdk.set_user("ada", name="Ada").name == sdk.get_user("ada").name == "Ada"
     assert [user.id for user in sdk.users()] == ["ada"]
@@ -67,6 +77,33 @@ def tour(sdk, app):
     assert sdk.resume_queues().brakes == []
     assert "webhook" in [provider.type for provider in sdk.providers()]
 
+    section = {"type": "smtp", "host": "127.0.0.1", "port": smtp.port, "tls": "none", "from": smtp.sender}
+    assert sdk.set_provider("mail", section).settings.items() >= section.items()
+    assert sdk.get_provider("mail").channel == "email"
+    assert sdk.check_provider("mail").ok
+    assert len(sdk.webpush_key()) == 87
+    files = [__file__, {"filename": "a.bin", "content": b"\0\xff"}]
+    to = {"addresses": [{"email": "reader@example.com"}]}
+    mailed = sdk.wait(sdk.send(to=to, channels=["email"], title="Hi", attachments=files).id)
+    attached = {
+        p.get_filename(): p.get_payload(decode=True) for p in smtp.wait(1)[0].message.iter_attachments()
+    }
+    assert attached == {Path(__file__).name: Path(__file__).read_bytes(), "a.bin": b"\0\xff"}
+    [delivery] = sdk.deliveries(mailed.id)
+    sdk.report_receipt(delivery.id, "opened")
+    assert "opened" in [report.event for d in sdk.deliveries(mailed.id) for report in d.receipts]
+    assert sdk.report_bounce(event="complaint", address="reader@example.com").applied == 1
+    assert sdk.report_mail(b"From: reader@example.com\n\nThanks").reports == 0
+    sdk.lift_suppression("reader@example.com")
+    sdk.suppress("+12025550101")
+    assert [entry.address for entry in sdk.suppressions()] == ["+12025550101"]
+    sdk.delete_provider("mail")
+
+    hook = sdk.add_hook("http://127.0.0.1:9/events", events=["device"])
+    assert sdk.rotate_hook_secret(hook.id, grace=0).secret not in (None, hook.secret)
+    assert [each.events for each in sdk.hooks()] == [["device"]]
+    sdk.delete_hook(hook.id)
+
     sdk.create_app(f"{app}-other")
     assert sdk.set_app_weight(f"{app}-other", 2) in list(sdk.apps())
     key = sdk.create_key(name="ci", scope="send")
@@ -77,7 +114,8 @@ def tour(sdk, app):
 
 
 def test_every_route_has_a_method_that_works(sdk, proxy, api):
-    tour(sdk, api.app)
+    with running(smtp := SmtpSimulator()):
+        tour(sdk, api.app, smtp)
 
     called = {f"{seen.method} {seen.target.partition('?')[0]}" for seen in proxy.seen}
     paths = api.get("/openapi.json")["paths"]
@@ -86,7 +124,13 @@ def test_every_route_has_a_method_that_works(sdk, proxy, api):
     ]
     patterns = {route: re.compile(re.sub(r"{\w+}", "[^/]+", route)) for route in routes}
     assert routes
-    assert [route for route in routes if not any(map(patterns[route].fullmatch, called))] == []
+    assert {route for route in routes if not any(map(patterns[route].fullmatch, called))} == NOT_FOR_THE_SDK
+
+
+@pytest.mark.parametrize("file", ["no-such.pdf", b"no name", {"filename": "a.txt", "content": "text"}])
+def test_an_attachment_that_is_neither_a_file_nor_named_bytes_is_refused(file):
+    with pytest.raises(BadArgument):
+        wire.named({"attachments": [file]})
 
 
 def test_every_reply_field_is_in_its_type(api):
@@ -108,7 +152,19 @@ def test_every_reply_field_is_in_its_type(api):
 
 
 @pytest.mark.parametrize(
-    "name", ["Send", "Post", "Audience", "UserRecord", "NewDevice", "Profile", "TopicFields"]
+    "name",
+    [
+        "Send",
+        "Post",
+        "Audience",
+        "UserRecord",
+        "NewDevice",
+        "Profile",
+        "TopicFields",
+        "Attachment",
+        "Escalation",
+        "Bounce",
+    ],
 )
 def test_every_request_field_is_in_its_type(api, name):
     theirs = api.get("/openapi.json")["components"]["schemas"][name]["properties"]
@@ -128,6 +184,7 @@ def plain(client: Tidings) -> None:
     assert_type(client.wait("1", timeout=3), Notification)
     assert_type(client.inbox("ada"), Iterator[InboxItem])
     client.send(to={"users": ["ada"]}, titel="Hi")  # type: ignore[call-arg]
+    client.send(to={"users": ["ada"]}, attachments=["a.pdf", {"filename": "b", "content": b""}])
     client.send(title="Hi")  # type: ignore[call-arg]
     client.inbox("ada", limit="all")  # type: ignore[arg-type]
 

@@ -157,6 +157,9 @@ class Calling(ABC):
             headers |= body.headers
             # The answer comes when the last row is in, which may take many minutes.
             content, timeout = {"stream": body}, httpx.Timeout(self.timeout, read=None)
+        elif isinstance(body, wire.Raw):
+            headers["Content-Type"] = body.media_type
+            content = {"content": body.content}
         elif body is not None:
             headers["Content-Type"] = "application/json"
             content = {"content": wire.encode(body)}

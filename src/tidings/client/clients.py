@@ -11,13 +11,15 @@ import httpx
 from tidings.client.audience import AudienceCalls
 from tidings.client.inboxes import InboxCalls
 from tidings.client.operating import OperatorCalls
+from tidings.client.providers import ProviderCalls
+from tidings.client.receipts import ReceiptCalls
 from tidings.client.sending import SendingCalls
 from tidings.client.steps import Pager, Steps
 
 T = TypeVar("T")
 
 
-class Tidings(SendingCalls, AudienceCalls, InboxCalls, OperatorCalls):
+class Tidings(SendingCalls, AudienceCalls, InboxCalls, OperatorCalls, ProviderCalls, ReceiptCalls):
     """A client for a Tidings server. It keeps connections open, and threads may share it."""
 
     def close(self) -> None:
@@ -51,7 +53,7 @@ class Tidings(SendingCalls, AudienceCalls, InboxCalls, OperatorCalls):
             yield from items
 
 
-class AsyncTidings(SendingCalls, AudienceCalls, InboxCalls, OperatorCalls):
+class AsyncTidings(SendingCalls, AudienceCalls, InboxCalls, OperatorCalls, ProviderCalls, ReceiptCalls):
     """`Tidings` for asyncio: await its methods, and go through its lists with `async for`."""
 
     async def aclose(self) -> None:

@@ -1,5 +1,6 @@
 """What a caller writes. The server checks the values; `sender` stands for its `from`."""
 
+import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, Required, TypedDict
@@ -71,6 +72,21 @@ class Audience(TypedDict, total=False):
     addresses: Sequence[Address]
 
 
+class Attachment(TypedDict, total=False):
+    """`content` is the bytes themselves, or a path, whose name is then the default `filename`."""
+
+    content: Required[bytes | os.PathLike[str]]
+    filename: str
+    content_type: str | None
+
+
+class Escalation(TypedDict):
+    """These channels are used `after` so many seconds, for those who have not read or opened it by then."""
+
+    channels: Sequence[str]
+    after: float
+
+
 class Content(TypedDict, total=False):
     title: str | None
     body: str | None
@@ -87,6 +103,14 @@ class Content(TypedDict, total=False):
     category: str | None
     send_at: datetime | str | None
     ttl: float | None
+    escalate: Escalation | Sequence[Escalation] | None
+    attachments: Sequence[Attachment | str | os.PathLike[str]] | None
+    collapse_key: str | None
+    badge: int | None
+    sound: str | None
+    image: str | None
+    silent: bool
+    overrides: Mapping[str, Mapping[str, Any]] | None
 
 
 class Send(Content, total=False):
@@ -98,3 +122,12 @@ class Send(Content, total=False):
 class Post(Content):
     id: Id
     author: Id
+
+
+class Bounce(TypedDict, total=False):
+    """`delivery`, `address` or both say what it concerns."""
+
+    event: Required[Literal["hard_bounce", "soft_bounce", "complaint", "failed", "delivered", "opened"]]
+    delivery: str | None
+    address: str | None
+    reason: str

@@ -94,6 +94,14 @@ class Attempt(Struct):
     reason: str | None
 
 
+class Report(Struct):
+    """What a service or a client said later: `delivered`, `opened` or `bounced`."""
+
+    at: datetime
+    event: str
+    reason: str | None
+
+
 class Delivery(Struct):
     id: str
     notification: str
@@ -105,6 +113,7 @@ class Delivery(Struct):
     detail: str | None
     scheduled_for: datetime | None
     attempts: list[Attempt]
+    receipts: list[Report]
 
 
 class InboxItem(Struct):
@@ -238,6 +247,8 @@ class Task(Struct):
 
 
 class Provider(Struct):
+    """Only one that was set through the API has `settings`, less its secrets."""
+
     name: str
     type: str
     channel: str
@@ -249,6 +260,48 @@ class Provider(Struct):
     origins_down: int
     last_error: str | None
     last_error_at: datetime | None
+    fallback: str | None
+    settings: dict[str, Any] | None
+
+
+class Check(Struct):
+    """`ok` is None where the service offers no way to check."""
+
+    ok: bool | None
+    detail: str | None
+
+
+class VapidKey(Struct):
+    public_key: str
+
+
+class Hook(Struct):
+    """`secret` comes only when it is made or rotated."""
+
+    id: str
+    url: str
+    events: list[str]
+    created_at: datetime
+    last_error: str | None
+    last_error_at: datetime | None
+    secret: str | None = None
+
+
+class Taken(Struct):
+    """How many reports there were, and how many of them concerned something that the server knows."""
+
+    reports: int
+    applied: int
+
+
+class Suppression(Struct):
+    """`scope` is `all`, `topics` (mail to any topic) or `topic`. An erased user's `address` is None."""
+
+    address: str | None
+    scope: str
+    topic: str | None
+    reason: str
+    created_at: datetime
 
 
 class App(Struct):

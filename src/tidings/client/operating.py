@@ -1,10 +1,10 @@
-"""Queues, providers, apps and keys."""
+"""Queues, apps and keys."""
 
 from typing import Literal
 
 from tidings.client.calling import Calling
 from tidings.client.fields import Id
-from tidings.client.models import App, Brakes, Cancelled, Key, Page, Provider, Queues, Task
+from tidings.client.models import App, Brakes, Cancelled, Key, Page, Queues, Task
 from tidings.client.steps import LARGEST_PAGE, Pager, Steps, listing, operation
 from tidings.client.wire import given, path
 
@@ -42,11 +42,6 @@ class OperatorCalls(Calling):
     def set_task_weight(self, task: str, weight: float) -> Steps[Task]:
         return self._call(Task, "PUT", path("tasks", task), {"weight": weight})
 
-    @listing
-    def providers(self, *, limit: int | None = None) -> Pager[Provider]:
-        """Each provider's health and last error."""
-        return self._list(Page[Provider], path("providers"), limit)
-
     @operation
     def create_app(self, name: str, *, weight: float | None = None) -> Steps[App]:
         return self._call(App, "POST", path("apps"), given(name=name, weight=weight), repeatable=False)
@@ -64,7 +59,7 @@ class OperatorCalls(Calling):
         self,
         *,
         name: str | None = None,
-        scope: Literal["send", "full", "operator"] = "full",
+        scope: Literal["send", "receipts", "full", "operator"] = "full",
         app: str | None = None,
     ) -> Steps[Key]:
         """Make a key, by default for this client's app. Only this reply holds its secret."""

@@ -1,11 +1,13 @@
 """From a caller's values to a path and a body, and from a reply to a result or an error."""
 
 import math
+import os
 import secrets
 import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -19,6 +21,13 @@ T = TypeVar("T")
 
 # The code of a refusal that did not come from Tidings.
 FOREIGN = "http_error"
+
+
+class Raw(NamedTuple):
+    """A body that is not JSON."""
+
+    media_type: str
+    content: bytes
 
 
 def path(*segments: Id) -> str:
@@ -38,8 +47,26 @@ def new_idempotency_key() -> str:
 
 
 def named(fields: Mapping[str, object]) -> dict[str, object]:
-    """The fields under the API's names."""
-    return {"from" if name == "sender" else name: value for name, value in fields.items()}
+    """The fields under the API's names. Attachments are read now, so that each try sends the same."""
+    body = {"from" if name == "sender" else name: value for name, value in fields.items()}
+    if isinstance(files := body.get("attachments"), list | tuple):
+        body["attachments"] = [_attachment(file) for file in files]
+    return body
+
+
+def _attachment(given: object) -> object:
+    if isinstance(given, str | os.PathLike):
+        given = {"content": Path(given)}
+    if not isinstance(given, Mapping) or isinstance(content := given.get("content"), str):
+        # The server would take text for base64, and some text is valid as that.
+        raise errors.BadArgument("An attachment is a path, or has a `filename` and bytes as its `content`.")
+    if not isinstance(content, os.PathLike):
+        return given
+    file = Path(content)
+    try:
+        return {"filename": file.name, **given, "content": file.read_bytes()}
+    except OSError as error:
+        raise errors.BadArgument(f"Cannot read {file}: {error.strerror}.") from error
 
 
 def encode(body: object) -> bytes:
