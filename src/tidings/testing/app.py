@@ -1,0 +1,132 @@
+"""What a test holds: an app's client, its sample users, and assertions on what was sent."""
+
+import itertools
+import time
+from collections.abc import Iterable
+from typing import Unpack
+
+from tidings.client import Tidings
+from tidings.client.fields import Id, Profile
+from tidings.client.models import Delivery, Notification, User
+from tidings.testing.arrivals import Arrivals
+from tidings.testing.messages import Message
+from tidings.testing.outside import Outside
+
+CHANNELS = ("inbox", "push", "email", "sms", "webhook", "chat")
+
+_REACHED = ("dispatched", "delivered", "opened")
+_MOST_SHOWN = 20
+# Keeps this module out of pytest's tracebacks, so that a failure points at the test's own line.
+__tracebackhide__ = True
+
+
+class SandboxApp:
+    """`url` and `key` are for the application under test. `simulators` can be told to fail."""
+
+    def __init__(self, client: Tidings, key: str, simulators: Outside) -> None:
+        self.client, self.url, self.key, self.simulators = client, client.url, key, simulators
+        self.timeout = 10.0
+        self.arrivals = Arrivals(client, simulators)
+        self._cleared = 0
+        self._numbers = itertools.count(1)
+
+    def add_user(self, user: Id, *, devices: Iterable[str] = (), **profile: Unpack[Profile]) -> User:
+        """A user with a made-up email address and phone number, unless given, and simulated `devices`."""
+        number = next(self._numbers)
+        # 555-0100 to 555-0199 are set aside for fiction.
+        made_up: Profile = {"email": f"user-{number}@example.com", "phone": f"+120255501{number % 100:02}"}
+        saved = self.client.set_user(user, **(made_up | profile))
+        for kind in devices:
+            self.client.add_device(user, **self.simulators.device(str(user), kind))
+        return saved
+
+    def settle(self) -> None:
+        """Waits until nothing is pending, except what is scheduled for later or paused by its id."""
+        deadline, pause = time.monotonic() + self.timeout, 0.005
+        while (busy := any(map(_is_busy, self.client.notifications()))) and time.monotonic() < deadline:
+            time.sleep(pause)
+            pause = min(pause * 1.5, 0.1)
+        self.arrivals.catch_up()
+        if busy:
+            raise AssertionError(f"Tidings is still sending after {self.timeout:g} s.{self._account()}")
+
+    def sent(
+        self,
+        user: Id | None = None,
+        channel: str | None = None,
+        *,
+        address: str | None = None,
+        title: str | None = None,
+        containing: str | None = None,
+    ) -> list[Message]:
+        """Settles, and returns the messages that match: one for each device that was reached."""
+        if channel not in (None, *CHANNELS):
+            raise ValueError(f"There is no channel {channel!r}. Choose from {', '.join(CHANNELS)}.")
+        self.settle()
+        user = None if user is None else str(user)
+        wanted = {"user": user, "channel": channel, "address": address, "title": title}
+        return [
+            message
+            for message in self.arrivals.messages[self._cleared :]
+            if all(value in (None, getattr(message, name)) for name, value in wanted.items())
+            and (containing or "") in message.text
+        ]
+
+    def assert_sent(self, user: Id | None = None, channel: str | None = None, **where: str) -> Message:
+        """Returns the one message that matches. `where` is as for `sent`."""
+        found = self.sent(user, channel, **where)
+        if len(found) != 1:
+            raise self._mismatch("one message", len(found), {"user": user, "channel": channel, **where})
+        return found[0]
+
+    def assert_not_sent(self, user: Id | None = None, channel: str | None = None, **where: str) -> None:
+        if found := self.sent(user, channel, **where):
+            raise self._mismatch("no message", len(found), {"user": user, "channel": channel, **where})
+
+    def clear(self) -> None:
+        """Settles, and leaves all messages so far out of later assertions."""
+        self.settle()
+        self._cleared = len(self.arrivals.messages)
+
+    def _mismatch(self, expected: str, count: int, where: dict[str, object]) -> AssertionError:
+        terms = ", ".join(f"{name}={value!r}" for name, value in where.items() if value is not None)
+        return AssertionError(
+            f"Expected {expected}{terms and f' with {terms}'}; found {count}.{self._account()}"
+        )
+
+    def _account(self) -> str:
+        if not self.arrivals.notifications:
+            return f"\nNo notification was accepted. Does the application use {self.url} and this app's key?"
+        arrived = [
+            f"{m.channel} ({m.service}) to {m.user or m.address}: {m.text[:120]!r}"
+            for m in self.arrivals.messages[self._cleared :]
+        ]
+        held = [self._why(d) for d in self.arrivals.deliveries.values() if d.status not in _REACHED]
+        held += [
+            f"{n.title or n.body!r} has no recipients (topics: {', '.join(n.to.topics) or 'none'})"
+            for n in self.arrivals.notifications.values()
+            if n.finished_at and not n.progress.total
+        ]
+        return _listed("Arrived", arrived or ["nothing"]) + _listed("Did not arrive", held)
+
+    def _why(self, delivery: Delivery) -> str:
+        sent = self.arrivals.notifications[delivery.notification]
+        why = ": ".join(filter(None, (delivery.status, delivery.reason, delivery.detail)))
+        return (
+            f"{delivery.channel} to {delivery.user or delivery.address}: {sent.title or sent.body!r} is {why}"
+        )
+
+
+def _is_busy(notification: Notification) -> bool:
+    only_escalation_is_left = (
+        notification.started_at
+        and notification.count("scheduled")
+        and not notification.count("queued", "delayed")
+    )
+    return notification.state == "sending" and not only_escalation_is_left
+
+
+def _listed(heading: str, lines: list[str]) -> str:
+    if len(lines) > _MOST_SHOWN:
+        lines = [*lines[:_MOST_SHOWN], f"and {len(lines) - _MOST_SHOWN} more"]
+    return "\n  ".join([f"\n{heading}:", *lines]) if lines else ""

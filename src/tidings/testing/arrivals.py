@@ -1,0 +1,56 @@
+"""Follows what reaches an app's simulators and inboxes, and learns from the server whose each message is."""
+
+from dataclasses import replace
+
+from tidings.client import Tidings
+from tidings.client.models import Delivery, Notification
+from tidings.testing import messages
+from tidings.testing.messages import Message
+from tidings.testing.outside import Outside
+
+
+class Arrivals:
+    def __init__(self, client: Tidings, outside: Outside) -> None:
+        self._client, self._outside = client, outside
+        self.messages: list[Message] = []
+        self.deliveries: dict[str, Delivery] = {}
+        self.notifications: dict[str, Notification] = {}
+        self._read = dict.fromkeys(outside.all(), 0)
+        self._in_inboxes: set[str] = set()
+
+    def catch_up(self) -> list[Message]:
+        """Returns what is new. Notifications come oldest first, and so do the messages of each service."""
+        # Before the server is asked, so that it knows of every one of these.
+        arrived = []
+        for name, simulator in self._outside.all().items():
+            fresh = simulator.received[self._read[name] :]
+            self._read[name] += len(fresh)
+            arrived += [messages.read(name, arrival) for arrival in fresh]
+
+        in_inboxes = []
+        for notification in reversed(list(self._client.notifications())):
+            if notification.finished_at and notification == self.notifications.get(notification.id):
+                continue
+            self.notifications[notification.id] = notification
+            for delivery in self._client.deliveries(notification.id):
+                self.deliveries[delivery.id] = delivery
+                is_there = delivery.channel == "inbox" and delivery.status in ("delivered", "opened")
+                if is_there and delivery.id not in self._in_inboxes:
+                    self._in_inboxes.add(delivery.id)
+                    title, body = notification.title, notification.body
+                    in_inboxes.append(Message("inbox", "inbox", title, body, delivery=delivery.id))
+
+        new = [self._placed(message) for message in in_inboxes + arrived]
+        self.messages += new
+        return new
+
+    def _placed(self, message: Message) -> Message:
+        if message.channel == "chat":
+            return replace(message, user=self._outside.owners.get(message.raw.room))
+        if (delivery := self.deliveries.get(message.delivery or "")) is None:
+            return message
+        sent = self.notifications[delivery.notification]
+        if message.service == "onesignal" and not (message.title or sent.body):
+            # A title on its own travels as the contents.
+            message = replace(message, title=message.body, body=None)
+        return replace(message, user=delivery.user, notification=sent.id, url=sent.url, data=sent.data)
