@@ -2,28 +2,16 @@
 
 import io
 import json
-import shlex
 import socket
 import sqlite3
 from contextlib import closing
-from typing import NamedTuple
 
 import pytest
+from command_line import runner
 
 from tidings import Outbox
-from tidings.cli import main
 from tidings.cli.connection import locate
 from tidings.cli.exits import Failure
-
-
-class Ran(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
 
 
 @pytest.fixture
@@ -31,13 +19,7 @@ def tidings(api, monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
     for name, value in {"URL": api.url, "API_KEY": api.key, "APP": api.app}.items():
         monkeypatch.setenv(f"TIDINGS_{name}", value)
-
-    def run(line, expect=0):
-        ran = Ran(main(shlex.split(line)), *capsys.readouterr())
-        assert ran.code == expect, ran
-        return ran
-
-    return run
+    return runner(capsys)
 
 
 def test_a_list_is_imported_sent_to_and_read(tidings, tmp_path):

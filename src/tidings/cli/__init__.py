@@ -16,6 +16,9 @@ from tidings.cli.output import complain
 # A command's module has a function `add_NAME`, which declares its arguments.
 _COMMANDS = {
     "serve": ("serve", "Run the server."),
+    "demo": ("demo", "Try every channel, on a throw-away server with simulated providers."),
+    "connect": ("connect", "Check a provider's credentials, and write them to the settings."),
+    "doctor": ("doctor", "Check the settings, database, clock, public URL and providers."),
     "send": ("sending", "Send a notification."),
     "post": ("sending", "Tell an author's followers of a post."),
     "status": ("status", "Show a notification, a user's timeline, or recent sends."),
@@ -29,17 +32,23 @@ _COMMANDS = {
     "topics": ("topics", "List and change topics and their subscribers."),
     "queues": ("queues", "Show what is waiting; pause, resume, cancel or weigh it."),
     "providers": ("queues", "Show each provider's health and last error."),
+    "suppressions": ("suppressions", "List, add and lift addresses that are not sent to."),
+    "bounces": ("bounces", "Hand in bounces and complaints from stdin, files or IMAP."),
+    "hooks": ("hooks", "Have the app's events posted to a URL."),
     "top": ("top", "Watch queues, providers and running sends, live."),
     "keys": ("admin", "Create, list and revoke keys."),
     "apps": ("admin", "Create, list and weigh apps."),
     "relay": ("relay", "Forward the outbox in an application's own database."),
 }
+# httpx loads these if it can: a command line of its own, with Click, Rich and Pygments, and HTTP/2, since
+# the simulators bring h2. They would take over a third of our start.
+_UNUSED_MODULES = ("httpx._main", "httpcore._sync.http2", "httpcore._async.http2")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    # httpx would load a command line of its own, and with it Click, Rich and Pygments: a third of our start.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    for unused in _UNUSED_MODULES:
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     # Imports make many objects and no garbage, so collecting during them, or at exit, only takes time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tidings.cli.exits import Failure
-from tidings.cli.options import Arguments
+from tidings.cli.options import Arguments, settings_file
 from tidings.client import Tidings
 from tidings.client.calling import DEFAULT_URL, is_loopback, parse_url
 
@@ -24,12 +24,12 @@ def locate(
     if url and key:
         return url, key
     named = data or environment.get("TIDINGS_DATA") or _folder_in(config or environment.get("TIDINGS_CONFIG"))
-    folder = Path(named or _DEFAULT_FOLDER)
+    folder = Path(named or _folder_in(settings_file(config)) or _DEFAULT_FOLDER)
     own_url = _read(folder / "url")
     url = url or own_url or DEFAULT_URL
     is_local = is_loopback(parse_url(url))
     if key:
-        # Anyone may have left a folder of the default name here, in a download or a repository.
+        # Anyone may have left a folder or settings of the default name here, in a download or a repository.
         if not (is_local or named):
             raise Failure(f"{folder / 'url'} names {url}. To send TIDINGS_API_KEY there, set TIDINGS_URL.")
         return url, key

@@ -10,6 +10,7 @@ class Exit(enum.IntEnum):
     INCOMPLETE = 3
     UNAVAILABLE = 4
     TIMED_OUT = 5
+    TRY_LATER = 75  # EX_TEMPFAIL, on which a mail server keeps the mail.
     INTERRUPTED = 130
     BROKEN_PIPE = 141
 

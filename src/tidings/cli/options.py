@@ -2,14 +2,18 @@
 
 import argparse
 import math
+import os
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from tidings.cli.exits import Exit, Failure
 
 Arguments = argparse.Namespace
 Handler = Callable[[Arguments], Exit | None]
+
+SETTINGS_FILE = "tidings.toml"
 
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -59,6 +63,10 @@ class Parser(argparse.ArgumentParser):
             group.add_argument("--config", metavar="FILE", help="settings that name that folder")
         return self
 
+    def takes_settings(self) -> None:
+        about = f"settings, in TOML (default: TIDINGS_CONFIG, or {SETTINGS_FILE})"
+        self.add_argument("--config", type=filled, metavar="FILE", help=about)
+
     def flag(self, name: str, help: str) -> None:
         self.add_argument(name, action="store_true", help=help)
 
@@ -84,6 +92,12 @@ def changes(arguments: Arguments, *names: str) -> dict[str, Any]:
     return {
         name: None if value in ("", [], {}) else value for name, value in chosen(arguments, *names).items()
     }
+
+
+def settings_file(named: str | None) -> str | None:
+    """The one that --config or TIDINGS_CONFIG names, or else the default, if it is there."""
+    named = named or os.environ.get("TIDINGS_CONFIG")
+    return named or (SETTINGS_FILE if Path(SETTINGS_FILE).exists() else None)
 
 
 def filled(text: str) -> str:

@@ -24,6 +24,8 @@ _COLOURS = {
     **dict.fromkeys(("done", "delivered", "dispatched", "opened", "ok", "active"), _GREEN),
     **dict.fromkeys(("paused", "delayed", "throttled", "suppressed", "cancelled", "unread"), _YELLOW),
     **dict.fromkeys(("exhausted", "expired", "undelivered", "down", "disabled", "revoked"), _RED),
+    "warning": _YELLOW,
+    "problem": _RED,
 }
 _NARROWEST = 12
 

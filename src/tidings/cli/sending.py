@@ -1,6 +1,7 @@
 """`tidings send` and `tidings post`."""
 
 import sys
+from argparse import ArgumentTypeError
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from tidings.client.models import Receipt
 _CONTENT = (
     "title", "body", "html", "url", "channels", "priority", "task", "weight",
     "via", "sender", "reply_to", "category", "send_at", "ttl",
+    "attachments", "escalate", "collapse_key", "badge", "sound", "image", "silent", "overrides",
 )  # fmt: skip
 
 
@@ -50,6 +52,12 @@ def _add_content(parser: Parser) -> None:
     content("--url", help="where it leads")
     content("--payload", type=options.json_object, metavar="JSON", help="its `data` field")
     content("--category", metavar="NAME")
+    content("--attach", dest="attachments", action="append", metavar="FILE", help="for email; repeatable")
+    content("--image", metavar="URL", help="for push and chat")
+    content("--badge", type=int, metavar="N", help="the number on the app's icon")
+    content("--sound", metavar="NAME")
+    content("--silent", action="store_true", default=None, help="a push that only wakes the app")
+    content("--overrides", type=options.json_object, metavar="JSON", help="payload fields, by provider")
     delivery = parser.add_argument_group("delivery").add_argument
     delivery(
         "-c", "--channel", "--channels", dest="channels", type=options.names, action="extend",
@@ -65,13 +73,25 @@ def _add_content(parser: Parser) -> None:
     delivery("--via", type=options.pairs, metavar="CHANNEL=PROVIDER")
     delivery("--from", dest="sender", metavar="ADDRESS")
     delivery("--reply-to", metavar="ADDRESS")
+    delivery("--collapse-key", metavar="KEY", help="replaces an earlier push with this key")
+    delivery(
+        "--escalate", type=_escalation, action="append", metavar="NAMES:TIME",
+        help="such as email:10m, unless it was read or opened by then; repeatable",
+    )  # fmt: skip
     parser.waits()
+
+
+def _escalation(text: str) -> dict[str, Any]:
+    channels, _, after = text.rpartition(":")
+    if not options.names(channels):
+        raise ArgumentTypeError(f"{text!r} is not like email:10m or email,sms:1h")
+    return {"channels": options.names(channels), "after": options.duration(after)}
 
 
 def _send(arguments: Arguments) -> Exit:
     addresses = [{kind: address} for kind in ("email", "phone") for address in getattr(arguments, kind)]
     if not (addresses or arguments.user or arguments.topic):
-        raise Failure("Say whom it is for, with --user, --topic or --email.", Exit.USAGE)
+        raise Failure("Say whom it is for, with --user, --topic, --email or --phone.", Exit.USAGE)
     fields = _content(arguments) | chosen(arguments, "actor", "idempotency_key")
     fields["to"] = {"users": arguments.user, "topics": arguments.topic, "addresses": addresses}
     if addresses:

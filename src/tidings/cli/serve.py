@@ -1,7 +1,7 @@
-"""`tidings serve`, the one command that imports the server."""
+"""`tidings serve`."""
 
 from tidings.cli.exits import Exit
-from tidings.cli.options import Arguments, Parser
+from tidings.cli.options import Arguments, Parser, settings_file
 
 
 def add_serve(parser: Parser) -> None:
@@ -9,7 +9,7 @@ def add_serve(parser: Parser) -> None:
     parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, help="default: 8700; 0 picks a free one")
     parser.add_argument("--data", metavar="DIR", help="for the database and the key (default: tidings-data)")
-    parser.add_argument("--config", metavar="FILE", help="settings, in TOML")
+    parser.takes_settings()
     parser.add_argument("--paused", action="store_true", default=None, help="accept sends, but hold them")
     parser.flag("--json", "write the log as JSON, also on a terminal")
     parser.set_defaults(run=_serve)
@@ -18,5 +18,6 @@ def add_serve(parser: Parser) -> None:
 def _serve(arguments: Arguments) -> Exit:
     from tidings import server
 
-    flags = {name: getattr(arguments, name) for name in ("host", "port", "data", "config", "paused")}
+    flags = {name: getattr(arguments, name) for name in ("host", "port", "data", "paused")}
+    flags["config"] = settings_file(arguments.config)
     return Exit(server.main(flags | {"log_format": "json" if arguments.json else None}))

@@ -6,12 +6,14 @@ from typing import Any
 
 from tidings.cli import options
 from tidings.cli.connection import connect
+from tidings.cli.exits import Exit, Failure
 from tidings.cli.importing import add_import
 from tidings.cli.options import Arguments, Parser, changes, chosen
 from tidings.cli.output import State, answer, confirm, facts, note, show_list, table, tell
 from tidings.client.models import Device, Subscription, User
 
 _TEXT_FIELDS = ("name", "email", "phone", "locale", "timezone")
+_ADDRESSES = "apns, fcm or onesignal TOKEN; webhook or chat URL; webpush and the subscription's JSON"
 
 
 def add_users(parser: Parser) -> None:
@@ -39,9 +41,11 @@ def add_users(parser: Parser) -> None:
 
     devices = about_one("devices", "List a user's devices, or add or remove one.")
     action = devices.add_mutually_exclusive_group().add_argument
-    action("--add", nargs=2, metavar=("PLATFORM", "ADDRESS"), help="such as apns TOKEN, or webhook URL")
+    action("--add", nargs=2, metavar=("PLATFORM", "ADDRESS"), help=_ADDRESSES)
     action("--remove", metavar="ID")
     devices.add_argument("--provider", metavar="NAME", help="the provider of the new device")
+    devices.add_argument("--service", metavar="NAME", help="for a chat URL on your own host, such as ntfy")
+    devices.add_argument("--token", help="for an ntfy topic that needs one")
     devices.limited().runs(_devices)
 
 
@@ -107,9 +111,8 @@ def _devices(arguments: Arguments) -> None:
     user = arguments.user
     with connect(arguments) as client:
         if arguments.add:
-            platform, address = arguments.add
-            fields: dict[str, Any] = {"platform": platform, "url" if "://" in address else "token": address}
-            device = client.add_device(user, **fields, **chosen(arguments, "provider"))
+            fields = chosen(arguments, "provider", "service", "token") | _new_device(*arguments.add)
+            device = client.add_device(user, **fields)
             answer(arguments, device, *facts(("Device", device.id), ("Secret", device.secret)))
             if device.secret and not arguments.json:
                 note("The receiver checks each webhook's signature with this secret.")
@@ -118,6 +121,16 @@ def _devices(arguments: Arguments) -> None:
             tell(arguments, {"removed": arguments.remove}, f"Removed device {arguments.remove}.")
         else:
             show_list(arguments, partial(client.devices, user), _device_table, f"{user} has no devices.")
+
+
+def _new_device(platform: str, address: str) -> dict[str, Any]:
+    if platform != "webpush":
+        return {"platform": platform, "url" if platform in ("webhook", "chat") else "token": address}
+    try:
+        return options.json_object(address) | {"platform": platform}
+    except argparse.ArgumentTypeError:
+        detail = "A webpush address is the browser's subscription as JSON, with `endpoint` and `keys`."
+        raise Failure(detail, Exit.USAGE) from None
 
 
 def _device_table(devices: list[Device]) -> list[str]:

@@ -1,0 +1,84 @@
+"""The keys of each provider's section, read from its `Section`."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from tidings.providers import registry
+from tidings.settings import ProviderSettings
+
+_ANSWERS = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    shape: Any
+    required: bool
+    default: object
+    secret: bool
+    shared: bool  # Every provider takes it.
+    has_file: bool  # `NAME_file` may stand in for it.
+
+    @property
+    def is_file(self) -> bool:
+        return self.name.endswith("_file")
+
+    @property
+    def choices(self) -> list[str]:
+        if isinstance(self.default, bool):
+            return ["yes", "no"]
+        info = inspect.type_info(self.shape)
+        return list(map(str, info.values)) if isinstance(info, inspect.LiteralType) else []
+
+    @property
+    def tunes(self) -> bool:
+        """Whether its default suits nearly everyone, so that it is not worth a question."""
+        return self.default is not None and not self.choices
+
+    def takes(self, choice: str) -> bool:
+        return choice in self.choices or isinstance(self.value(choice), bool)
+
+    def value(self, text: str) -> object:
+        """Text that does not fit stays text, for the provider to refuse in its own words."""
+        if isinstance(self.default, bool):
+            return _ANSWERS.get(text.lower(), text)
+        # Strictly first, or the password `null` would be no password.
+        for strict in (True, False):
+            with suppress(msgspec.ValidationError):
+                if (value := msgspec.convert(text, self.shape, strict=strict)) is not None:
+                    return value
+        return text
+
+
+def connectable() -> dict[str, list[Key]]:
+    """The types that have credentials."""
+    described = {kind: keys_of(kind) for kind in registry.TYPES}
+    return {kind: keys for kind, keys in described.items() if any(key.secret for key in keys)}
+
+
+def keys_of(kind: str) -> list[Key]:
+    """The provider's own first, and a file before the secret that it may hold."""
+    section = import_module(f"tidings.providers.{kind}").Section
+    fields = {field.encode_name: field for field in msgspec.structs.fields(section)}
+    keys = [
+        Key(
+            name=name,
+            shape=field.type,
+            required=field.required,
+            default=None if field.default is msgspec.NODEFAULT else field.default,
+            secret=name in section.SECRETS,
+            shared=name in ProviderSettings.__struct_fields__,
+            has_file=f"{name}_file" in fields,
+        )
+        for name, field in fields.items()
+        if name != "type"
+    ]
+    places = {name: place for place, name in enumerate(fields)}
+    return sorted(
+        keys, key=lambda k: (k.shared, places[f"{k.name}_file" if k.has_file else k.name], k.has_file)
+    )
