@@ -125,6 +125,7 @@ def inboxes(run: Run) -> Inboxes:
         posts = tidings.send_all(loaded.a_post_to_each_topic("earlier") * (PAGE_SIZE // TOPICS_A_USER))
         tidings.wait_until_all_done(deliveries=loaded.rows)
         tidings.require_counts(posts, inbox=TOPIC_SIZE)
+        tidings.wait_until_at_rest()
     return loaded
 
 

@@ -46,7 +46,12 @@ class Figure:
 
 
 def compared(
-    work: str, value: float, unit: str, baseline: Baseline | None, floor: float, target: float | None = None
+    work: str,
+    value: float,
+    unit: str,
+    baseline: Baseline | None,
+    floor: float | None,
+    target: float | None = None,
 ) -> Figure:
     return Figure(work, value, unit, floor, target, baseline, relative=True)
 

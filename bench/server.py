@@ -3,6 +3,7 @@
 import itertools
 import secrets
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -102,6 +103,19 @@ class Tidings:
             timeout=patience(deliveries),
             every=0.05,
         )
+
+    def wait_until_at_rest(self) -> float:
+        """Waits for background work to end, and returns the CPU seconds that it took."""
+        began = last = self.process.cpu_seconds()
+
+        def resting() -> bool:
+            nonlocal last
+            time.sleep(1.2)
+            before, last = last, self.process.cpu_seconds()
+            return last - before < 0.05
+
+        wait_until("the server to rest", resting, timeout=600, every=0)
+        return last - began
 
     def require_waiting(self, notification: str, channel: str) -> None:
         """It is held back for its provider, and none of its deliveries has ended."""

@@ -19,6 +19,7 @@ class Written(NamedTuple):
     rows: int
     seconds: float
     stored_bytes: int
+    merging_seconds: float
 
 
 def single_sends(run: Run) -> Iterator[Figure]:
@@ -41,13 +42,16 @@ def single_sends(run: Run) -> Iterator[Figure]:
 def rows(run: Run) -> Iterator[Figure]:
     """With 4M rows in 200,000 inboxes, 64 clients send two posts to each of 2,668 topics of 300 random
     subscribers, timed until all are done. Django has as many rows on SQLite (WAL, FULL, one index, a 256 MB
-    cache), and writes 500 posts, each one transaction with one `bulk_create`, without HTTP."""
+    cache), and writes 500 posts, each one transaction with one `bulk_create`, without HTTP. Tidings puts
+    off merging its buckets during a burst, so a second figure adds the CPU time that this then takes."""
     written = write_rows(run)
     users, posts = audiences.inboxes(run).users, run.scaled(500, at_least=50)
     peer = libraries.django(run, users, posts) if run.with_peers else None
     yield compared(
         "Inbox rows from 300-subscriber topics", written.rows / written.seconds, "/s", peer, 20, 65
     )
+    with_merging = written.rows / (written.seconds + written.merging_seconds)
+    yield compared("The same, with the merging that follows", with_merging, "/s", peer, None, None)
 
 
 def pages(run: Run) -> Iterator[Figure]:
@@ -73,10 +77,11 @@ def write_rows(run: Run) -> Written:
             with run.timed(tidings, "inbox-rows") as timing:
                 sent = load.concurrently(tidings.send, posts)
                 tidings.wait_until_all_done(deliveries=row_count)
+            merging = tidings.wait_until_at_rest()
             tidings.require_counts(sent, inbox=TOPIC_SIZE)
             unread = set(tidings.unread(range(0, inboxes.users, 97)))
             require_equal("Items in sampled inboxes", unread, {PAGE_SIZE + _POSTS_A_TOPIC * TOPICS_A_USER})
-        return Written(row_count, timing.seconds, store.used_bytes() - inboxes.store.used_bytes())
+        return Written(row_count, timing.seconds, store.used_bytes() - inboxes.store.used_bytes(), merging)
 
 
 def _seconds_of_load(run: Run) -> int:

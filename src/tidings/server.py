@@ -11,12 +11,11 @@ import signal
 import socket
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-import uvicorn
 import uvloop
 
 from tidings import clock, settings, telemetry
@@ -24,6 +23,7 @@ from tidings.actions import retention
 from tidings.actions.inboxes import Inboxes
 from tidings.api.asgi import Application
 from tidings.api.call import Services
+from tidings.api.listener import Listener
 from tidings.api.routes import ROUTES
 from tidings.apps import hooks
 from tidings.apps import store as apps
@@ -55,8 +55,6 @@ from tidings.web import reference, unsubscribe
 log = logging.getLogger("tidings.server")
 
 ALL_ROUTES = [*ROUTES, *unsubscribe.routes, *reference.routes_for([*ROUTES, *unsubscribe.routes])]
-
-_REQUESTS_PATIENCE = 10
 
 
 def main(flags: Mapping[str, object]) -> int:
@@ -165,13 +163,6 @@ def _start_duties(core: Core, workers: list[Worker]) -> list[asyncio.Task[None]]
     return [asyncio.create_task(loop) for loop in loops]
 
 
-class _Listener(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        # uvicorn would raise the signal again as it ends, before the workers have drained.
-        yield
-
-
 async def _serve(chosen: Settings) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -181,20 +172,7 @@ async def _serve(chosen: Settings) -> None:
 
     async with running(chosen) as services:
         listening = _listen(chosen)
-        config = uvicorn.Config(
-            Application(services, ALL_ROUTES),
-            http="httptools",
-            ws="none",
-            interface="asgi3",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=_REQUESTS_PATIENCE,
-        )
-        listener = _Listener(config)
+        listener = Listener(Application(services, ALL_ROUTES))
         serving = asyncio.create_task(listener.serve([listening]))
         serving.add_done_callback(lambda _: stop.set())
         _announce(chosen, services, listening, key_file, show_key=key_is_new or sys.stdout.isatty())
