@@ -92,7 +92,7 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
             relay=Relay(database, bus),
             routes=Routes(),
             signer=signer,
-            guard=Guard(chosen.network.allow),
+            guard=Guard(chosen.network.allow, public=chosen.network.public),
             library=library,
             directory=Directory(signer, partial(merge.before_change, library)),
             metrics=telemetry.Metrics(),
@@ -128,8 +128,7 @@ async def _start_stored_providers(core: Core, fleet: Fleet, app_names: dict[int,
 
 
 def _prepare(tx: Tx, chosen: Settings, signer: Signer, bus: Bus, provider_apps: set[str]) -> dict[str, int]:
-    proof = signer.digest("install", b"").hex()[:16]
-    if facts.settle(tx, "secret", proof) != proof:
+    if facts.settle(tx, "secret", signer.proof) != signer.proof:
         raise CannotStart(
             "This database was made with another secret, on which its opt-outs and unsubscribe links depend. "
             "Set TIDINGS_SECRET to that one, or bring back the file `secret` in the data folder."

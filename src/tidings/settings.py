@@ -24,6 +24,8 @@ _CLIENT_VARIABLES = {"TIDINGS_URL", "TIDINGS_APP"}
 
 class Network(Input):
     allow: list[str] = []
+    # Without it, only what `allow` lists is reached.
+    public: bool = True
     ca_file: str | None = None
 
     def __post_init__(self) -> None:

@@ -23,6 +23,11 @@ class Signer:
     def digest(self, purpose: str, value: bytes) -> bytes:
         return hmac.digest(self._secret, purpose.encode() + b"\0" + value, "sha256")
 
+    @property
+    def proof(self) -> str:
+        """Tells one secret from another, and gives nothing of it away."""
+        return self.digest("install", b"").hex()[:16]
+
     def seal(self, purpose: str, value: object) -> str:
         """A URL-safe token that anyone can read and only this install can make."""
         return self._token(purpose, msgspec.msgpack.encode(value))

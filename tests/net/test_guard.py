@@ -71,3 +71,9 @@ def test_a_url_is_refused_however_it_spells_a_non_public_host(host):
 )
 def test_a_url_passes_with_a_name_or_a_permitted_address(host):
     assert Guard(["127.0.0.1/32"]).check_url("url", f"https://{host}/") is None
+
+
+@pytest.mark.parametrize("ip", PUBLIC_V4)
+def test_a_closed_guard_permits_only_what_is_allowed(ip):
+    closed = Guard(["127.0.0.1/32"], public=False)
+    assert (Guard([]).permits(ip), closed.permits(ip), closed.permits("127.0.0.1")) == (True, False, True)

@@ -30,9 +30,7 @@ class Stored:
     clock_lead: float | None = None  # Seconds by which the database's clock is ahead of ours.
 
     def was_made_with(self, secret: str | None) -> bool:
-        if not (secret and self.secret_proof):
-            return False
-        return Signer(secret).digest("install", b"").hex().startswith(self.secret_proof)
+        return secret is not None and Signer(secret).proof == self.secret_proof
 
 
 def look(chosen: Settings) -> Stored:
@@ -123,7 +121,7 @@ def _postgres(url: str) -> Stored:
     stored = Stored(f"The {engine.description}")
     locks = f"""SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-        AND (classid::bigint << 32 | objid::bigint) = {engine._LOCK}"""
+        AND (classid::bigint << 32 | objid::bigint) = {engine.LOCK}"""
     try:
         with closing(engine.connect(writer=False)) as connection:
             theirs = _one(connection, "SELECT extract(epoch FROM clock_timestamp())")

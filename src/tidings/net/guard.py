@@ -33,14 +33,15 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 
 
 class Guard:
-    def __init__(self, allow: list[str]) -> None:
+    def __init__(self, allow: list[str], *, public: bool = True) -> None:
+        self._public = public
         self._allowed = [ip_network(network) for network in allow]
 
     def permits(self, ip: str) -> bool:
         address = _parse(ip)
         if address is None:
             return False
-        return any(address in network for network in self._allowed) or _is_public(address)
+        return any(address in network for network in self._allowed) or (self._public and _is_public(address))
 
     def check_url(self, field: str, url: str) -> None:
         """Refuses early what needs no DNS. A name is judged later, by each address as its socket opens.

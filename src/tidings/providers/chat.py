@@ -2,18 +2,15 @@
 
 import asyncio
 from functools import cache, partial
-from typing import ClassVar
 from urllib.parse import parse_qsl
 
 from msgspec.json import encode
 
 from tidings.audience import chat_addresses
-from tidings.net.http import Failure, HttpClient, Result
+from tidings.net.http import Failure, Result
 from tidings.providers import chat_payloads, chat_replies, http_outcomes
-from tidings.providers.contract import Done, Message, Outcome, Provider, Recipient, Send, Verdict
-from tidings.providers.environment import Environment
-from tidings.providers.origins import origin_of
-from tidings.settings import ProviderSettings
+from tidings.providers.contract import Done, Message, Outcome, Recipient, Send, Verdict
+from tidings.providers.origins import UrlProvider, UrlSection
 
 _HEADERS = ["Content-Type: application/json"]
 # The address alone says where a message goes, whatever `overrides` holds.
@@ -22,27 +19,13 @@ _NO_SERVICE = Outcome(Verdict.REJECTED, "The device names no chat service; regis
 _NOTHING_TO_SHOW = Outcome(Verdict.REJECTED, "A chat message needs a title, a body, a web URL or an image")
 
 
-class Section(ProviderSettings, kw_only=True):
-    SECRETS: ClassVar[tuple[str, ...]] = ()
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.endpoint is not None:
-            raise ValueError("`endpoint` has no use here: each chat device has its own URL")
+Section = UrlSection
 
 
-class Chat(Provider):
+class Chat(UrlProvider):
     channel = "chat"
     platform = "chat"
     default_concurrency = 500
-
-    def __init__(self, section: Section, environment: Environment) -> None:
-        self._client = HttpClient(
-            guard=environment.guard,
-            concurrency=section.concurrency or self.default_concurrency,
-            extra_roots=environment.extra_roots,
-            timeout=environment.timeout,
-        )
 
     def prepare(self, message: Message) -> Send:
         shared_body = cache(partial(_encode, message))
@@ -61,12 +44,6 @@ class Chat(Provider):
             )
 
         return send
-
-    def origin(self, address: str) -> str:
-        return origin_of(address)
-
-    async def close(self) -> None:
-        self._client.close()
 
 
 def _encode(message: Message, service: str) -> bytes | None:

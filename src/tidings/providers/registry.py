@@ -115,7 +115,7 @@ def _construct(
     kind = _type_of(name, keys)
     module = _module(kind)
     section: ProviderSettings = msgspec.convert(keys, module.Section, strict=False)
-    guard = Guard(settings.network.allow)
+    guard = Guard(settings.network.allow, public=settings.network.public)
     if section.endpoint and not trusted:
         guard.check_url("endpoint", section.endpoint)
     environment = Environment(

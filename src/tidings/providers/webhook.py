@@ -5,39 +5,21 @@ import time
 from binascii import a2b_base64, b2a_base64
 from datetime import UTC, datetime
 from functools import partial
-from typing import ClassVar
 
 from msgspec.json import decode, encode
 
-from tidings.net.http import Failure, HttpClient, Result
+from tidings.net.http import Failure, Result
 from tidings.providers import http_outcomes, overrides
-from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Provider, Recipient, Send, Verdict
-from tidings.providers.environment import Environment
-from tidings.providers.origins import origin_of
-from tidings.settings import ProviderSettings
+from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Recipient, Send, Verdict
+from tidings.providers.origins import UrlProvider, UrlSection
+
+Section = UrlSection
 
 
-class Section(ProviderSettings, kw_only=True):
-    SECRETS: ClassVar[tuple[str, ...]] = ()
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.endpoint is not None:
-            raise ValueError("`endpoint` has no use here: each webhook device has its own URL")
-
-
-class Webhook(Provider):
+class Webhook(UrlProvider):
     channel = "webhook"
     platform = "webhook"
     default_concurrency = 2000
-
-    def __init__(self, section: Section, environment: Environment) -> None:
-        self._client = HttpClient(
-            guard=environment.guard,
-            concurrency=section.concurrency or self.default_concurrency,
-            extra_roots=environment.extra_roots,
-            timeout=environment.timeout,
-        )
 
     def prepare(self, message: Message) -> Send:
         created = datetime.fromtimestamp(message.created_at, UTC)
@@ -62,12 +44,6 @@ class Webhook(Provider):
             signatures = " ".join([sign(each, webhook_id, now, body) for each in secret.split()])
             headers.append(f"webhook-signature: {signatures}")
         self._client.post(url, headers, body, partial(_report, done))
-
-    def origin(self, address: str) -> str:
-        return origin_of(address)
-
-    async def close(self) -> None:
-        self._client.close()
 
 
 def sign(secret: str, webhook_id: str, timestamp: int, body: bytes) -> str:

@@ -11,11 +11,11 @@ from msgspec import Meta
 from msgspec.json import encode
 
 from tidings.audience.push_addresses import to_base64url
-from tidings.net.http import Failure, HttpClient, Reply, Result
+from tidings.net.http import Failure, Reply, Result
 from tidings.providers import http_outcomes, json_replies, push_content, webpush_vapid
-from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Provider, Recipient, Send, Verdict
+from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Recipient, Send, Verdict
 from tidings.providers.environment import Environment
-from tidings.providers.origins import origin_of
+from tidings.providers.origins import UrlProvider, origin_of
 from tidings.providers.overrides import merge
 from tidings.providers.push_content import Content
 from tidings.providers.webpush_encryption import MAX_PLAINTEXT_BYTES, encrypt
@@ -52,7 +52,7 @@ class _Refusal(msgspec.Struct):
     reason: Annotated[str, Meta(pattern=r"^(?:[A-Z][a-z]{1,15}){1,5}\Z")]  # Only Apple gives one.
 
 
-class WebPush(Provider):
+class WebPush(UrlProvider):
     channel = "push"
     platform = "webpush"
     default_concurrency = 1000
@@ -67,12 +67,7 @@ class WebPush(Provider):
         self._vapid = webpush_vapid.Vapid(key, webpush_vapid.subject(section.subject, environment.public_url))
         # What a page passes to `pushManager.subscribe` as `applicationServerKey`, in base64url.
         self.public_key = self._vapid.public_key
-        self._client = HttpClient(
-            guard=environment.guard,
-            concurrency=section.concurrency or self.default_concurrency,
-            extra_roots=environment.extra_roots,
-            timeout=environment.timeout,
-        )
+        super().__init__(section, environment)
 
     def prepare(self, message: Message) -> Send:
         urgency = (
@@ -103,12 +98,6 @@ class WebPush(Provider):
             self._client.post(recipient.address, headers, body, partial(_report, done))
 
         return send
-
-    def origin(self, address: str) -> str:
-        return origin_of(address)
-
-    async def close(self) -> None:
-        self._client.close()
 
 
 def takes_topic(origin: str) -> bool:

@@ -100,7 +100,7 @@ class Postgres(Engine):
     begin_write = "BEGIN"
     in_process = False
 
-    _LOCK = int.from_bytes(b"tidings")
+    LOCK = int.from_bytes(b"tidings")
     # Every query is a lookup by key. Statistics lag behind a table that grows by the second, and would
     # otherwise have the planner read all of it.
     _PLANNER = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "enable_bitmapscan", "jit")
@@ -131,7 +131,7 @@ class Postgres(Engine):
         # A killed server's session may take a moment to end.
         connection.execute("SET lock_timeout = '2s'")
         try:
-            connection.execute("SELECT pg_advisory_lock(%s)", [self._LOCK])
+            connection.execute("SELECT pg_advisory_lock(%s)", [self.LOCK])
         except self._driver.errors.LockNotAvailable:
             connection.close()
             raise CannotStart(_ONE_SERVER.format(f"the {self.description}")) from None

@@ -99,6 +99,7 @@ class Sandbox:
             "LOG_LEVEL": "warning",
             "LOG_FORMAT": "text",
             "NETWORK__ALLOW": f"{_HOST}/32",
+            "NETWORK__PUBLIC": "false",
             "NETWORK__CA_FILE": self._credentials.ca_file,
             "RETRY__BASE_DELAY": 0.05,
             "RETRY__MAX_RETRIES": 3,
