@@ -43,6 +43,7 @@ async def test_each_refusal_has_its_verdict(rig, status, reason, verdict):
     outcome = await rig.answered(Answer(status, reason))
     assert outcome.verdict is verdict
     assert reason in outcome.reason
+    assert outcome.personal is (reason in ("BadDeviceToken", "DeviceTokenNotForTopic", "TooManyRequests"))
 
 
 @pytest.mark.parametrize("status", [400, 404, 410])

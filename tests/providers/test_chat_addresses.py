@@ -1,7 +1,7 @@
 import pytest
 
 from tidings import inputs
-from tidings.audience.chat_addresses import read_secret, register
+from tidings.audience.chat_addresses import read_secret, register, shown
 
 SLACK = "https://hooks.slack.com/services/T1/B2/hush"
 DISCORD = "https://discord.com/api/webhooks/1/hush"
@@ -59,6 +59,7 @@ def test_another_host_names_its_service_and_its_token_stays_out_of_the_address()
         ("https://example.com/hush", "irc", None, "`service`"),
         (SLACK, "ntfy", None, "`service`"),
         (SLACK, None, "hush", "`token`"),
+        (f"{TELEGRAM}?chat_id=1", None, "2:hush", "`token` must be left out"),
         ("https://ntfy.sh/alerts", None, "hush\r\nA: b", "`token`"),
     ],
 )
@@ -66,3 +67,34 @@ def test_a_refusal_names_the_field_and_quotes_no_secret(url, service, token, mes
     with pytest.raises(ValueError, match=f"^{message}") as refusal:
         register(url, service, token)
     assert "hush" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("service", ["slack", "discord", "teams"])
+def test_another_host_may_have_any_path_and_none_of_it_is_shown(service):
+    address, secret = register("http://chat.example/hush/?key=hush", service, None)
+    assert address.startswith("http://chat.example/hush/?key=hush")
+    assert "hush" not in shown(address, secret)
+
+
+@pytest.mark.parametrize("path", ["", "/", "/sendMessage"])
+def test_a_telegram_bots_token_may_come_apart_from_the_url(path):
+    stored = register(f"https://api.telegram.org{path}?chat_id=1", None, "1:hush")
+    assert stored == (f"{TELEGRAM}/sendMessage?chat_id=1", "telegram")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        SLACK,
+        f"{DISCORD}?thread_id=5&wait=true",
+        f"{TELEGRAM}/sendMessage?chat_id=1",
+        TEAMS,
+        LOGIC_APP,
+        "https://ntfy.sh/alerts?auth=hush",
+        "http://ada:hush@example.com:81/a?b=c",
+        "http://hush@example.com/a",
+        "https://example.com/a?b=c",
+    ],
+)
+def test_a_url_is_shown_without_its_secret_and_otherwise_whole(url):
+    assert shown(url) == url.replace("hush", "***")

@@ -35,6 +35,7 @@ TABLE = [
     ("slack", 403, "action_prohibited", Verdict.REJECTED),
     ("slack", 400, "invalid_payload", Verdict.REJECTED),
     ("slack", 500, "no_service", Verdict.RETRY),
+    ("discord", 204, "", Verdict.ACCEPTED),
     ("discord", 404, '{"code": 10015}', Verdict.GONE),
     ("discord", 401, '{"code": 50027}', Verdict.GONE),
     ("discord", 404, '{"code": 10003}', Verdict.REJECTED),
@@ -82,6 +83,7 @@ async def test_the_simulator_throttles_and_disowns_in_each_services_words(rig, s
     rig.simulator.throttle(f"{service}/ada", retry_after=7)
     outcome = await rig.send(ada(rig, service))
     assert (outcome.verdict, outcome.retry_after) == (Verdict.THROTTLED, 7)
+    assert outcome.personal is (service != "ntfy")
     outcome = await answered(rig, service, rig.simulator.GONE)
     assert outcome.verdict is (Verdict.REJECTED if service == "ntfy" else Verdict.GONE)
 
@@ -148,3 +150,9 @@ async def test_the_origin_holds_nothing_of_the_path(rig):
         rig.provider.origin("https://api.telegram.org/bot1:hush/sendMessage")
         == "https://api.telegram.org:443"
     )
+
+
+@pytest.mark.parametrize("body", ['{"retry_after": 1, "global": true}', "<html>Banned</html>"])
+async def test_discords_limits_on_the_sender_are_not_personal(rig, body):
+    outcome = await answered(rig, "discord", Answer(429, body))
+    assert (outcome.verdict, outcome.personal) == (Verdict.THROTTLED, False)

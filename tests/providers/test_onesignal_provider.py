@@ -27,7 +27,7 @@ async def rig(make_rig):
     [
         (ok(id="1"), Verdict.ACCEPTED, ""),
         (ok(id="1", errors={"invalid_aliases": {"external_id": ["ada"]}}), Verdict.ACCEPTED, ""),
-        (OneSignalSimulator.GONE, Verdict.GONE, "no longer knows"),
+        (OneSignalSimulator.GONE, Verdict.SUSPECT, "does not know"),
         (OneSignalSimulator.UNSUBSCRIBED, Verdict.REJECTED, "not subscribed"),
         (ok(errors={"invalid_aliases": {"external_id": ["ada"]}}), Verdict.REJECTED, "sent nothing"),
         (Answer(400, "Bad ttl"), Verdict.REJECTED, "400"),
@@ -50,11 +50,10 @@ async def test_each_reply_has_its_verdict(rig, answer, verdict, said):
     assert said in outcome.reason
 
 
-async def test_an_unknown_subscription_is_gone_only_once_the_app_is_known_to_be_right(rig):
-    unknown = ok(id="", errors={"invalid_player_ids": [rig.address(0)]})
-    assert (await rig.answered(unknown)).verdict is Verdict.SUSPECT
+async def test_an_unknown_subscription_may_be_another_apps_even_after_a_success(rig):
     await rig.send(rig.recipient(1))
-    assert (await rig.answered(unknown)).verdict is Verdict.GONE
+    outcome = await rig.answered(ok(id="", errors={"invalid_player_ids": [rig.address(0)]}))
+    assert (outcome.verdict, outcome.personal) == (Verdict.SUSPECT, True)
 
 
 async def test_throttling_passes_on_the_wait(rig):

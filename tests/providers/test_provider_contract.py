@@ -43,7 +43,9 @@ async def test_a_failure_is_left_for_the_pipeline_to_retry(any_rig):
 async def test_a_dead_address_is_gone_and_others_are_not(any_rig):
     any_rig.simulator.gone(any_rig.address(1))
     verdicts = [outcome.verdict for outcome in await any_rig.send_many(3)]
-    assert verdicts == [Verdict.ACCEPTED, Verdict.GONE, Verdict.ACCEPTED]
+    # OneSignal has no answer that is proof.
+    dead = Verdict.SUSPECT if any_rig.provider.platform == "onesignal" else Verdict.GONE
+    assert verdicts == [Verdict.ACCEPTED, dead, Verdict.ACCEPTED]
 
 
 async def test_an_outage_is_unreachable_until_it_ends(any_rig):

@@ -16,8 +16,9 @@ TABLE = [
     ("RCPT", "550 5.2.1, 552 5.2.2, 550 No such user, 550 5.1.19, 554 5.0.0", Verdict.REJECTED),
     ("DATA", "550 5.1.1, 552 5.2.3, 552 5.3.4, 554 5.6.0, 554 No", Verdict.REJECTED),
     ("MAIL", "552 5.3.4, 552 Too large", Verdict.REJECTED),
-    ("RCPT", "554 5.7.1, 530 Sign in first", Verdict.SUSPECT),
-    ("RCPT", "553 5.1.7, 553 5.1.8", Verdict.MISCONFIGURED),
+    ("RCPT", "554 5.7.1", Verdict.SUSPECT),
+    ("RCPT", "553 5.1.7, 553 5.1.8, 530 Sign in first, 535 5.7.8", Verdict.MISCONFIGURED),
+    ("DATA", "530 5.7.0, 535 5.7.8", Verdict.MISCONFIGURED),
     ("DATA", "550 5.7.26, 552 5.7.0", Verdict.SUSPECT),
     ("MAIL", "553 5.1.7, 553 5.1.8, 550 5.7.1, 550 5.1.1, 550 No", Verdict.MISCONFIGURED),
 ]
@@ -38,6 +39,8 @@ async def test_each_reply_has_its_verdict_and_spoils_no_later_mail(rig, command,
     outcome = await rig.send()
     assert outcome.verdict is verdict
     assert reply[:3] in outcome.reason
+    assert outcome.personal is (command == "RCPT" and reply[:3] in ("450", "451", "452"))
+    assert outcome.soft_bounce is (reply[4:] in ("5.2.1", "5.2.2"))
     assert await rig.send() == ACCEPTED
     assert rig.simulator.violations == []
 

@@ -123,7 +123,7 @@ async def test_each_status_has_its_receipts(rig, sms, status, code, events):
     receipts = read(rig, rig.simulator.status_callback(sms, status, code))
     assert [receipt.event for receipt in receipts] == events
     for receipt in receipts:
-        assert (receipt.delivery, receipt.address) == (None if receipt.event == "stop" else "d_42_0", NUMBER)
+        assert (receipt.delivery, receipt.address) == ("d_42_0", NUMBER)
         assert str(code or "") in receipt.reason
 
 

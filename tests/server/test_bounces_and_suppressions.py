@@ -7,7 +7,7 @@ from connected import PHONE, connect, mail, neighbour, only, suppressions
 from problems import refused
 
 from embedded import audited, names, with_hooks
-from tidings.simulator import SmtpSimulator
+from tidings.simulator import Answer, SmtpSimulator
 
 ADA = "ada@example.com"
 APPLIED, IGNORED = {"reports": 1, "applied": 1}, {"reports": 1, "applied": 0}
@@ -92,6 +92,43 @@ def test_three_soft_bounces_in_a_row_stop_the_address(api, smtp):
         for _ in range(3):
             api.post("/v1/bounces", body)
     assert api.outcomes(mail(api, "ada")) == {"ada": ("suppressed", "soft_bounces")}
+
+
+@pytest.mark.parametrize("event", ["hard_bounce", "complaint"])
+def test_a_repeated_report_does_not_undo_a_lift(api, smtp, event):
+    delivery = only(api, mail(api, "ada"))["id"]
+    for each in ("soft_bounce", event):
+        api.post("/v1/bounces", {"event": each, "delivery": delivery})
+    api.delete(f"/v1/suppressions/{ADA}")
+    api.post("/v1/bounces", {"event": event, "delivery": delivery})
+    assert suppressions(api) == set()
+
+
+def test_an_open_ends_a_run_of_soft_bounces(api, smtp):
+    first = only(api, mail(api, "ada"))["id"]
+    for count in range(4):
+        if count == 2:
+            api.post("/v1/bounces", {"event": "opened", "delivery": first})
+        api.post("/v1/bounces", {"event": "soft_bounce", "delivery": only(api, mail(api, "ada"))["id"]})
+    assert suppressions(api) == set()
+
+
+def test_refusals_are_soft_bounces_and_a_mail_that_did_not_bounce_ends_their_run(api, smtp):
+    for is_full in (True, True, False, True, True, True):
+        assert suppressions(api) == set()
+        if is_full:
+            smtp.script(ADA, Answer(552, "5.2.2 Full"))
+        mail(api, "ada")
+    assert suppressions(api) == {(ADA, "all", "soft_bounces")}
+
+
+def test_retrying_a_refused_mail_adds_no_soft_bounce(api, smtp):
+    smtp.script(ADA, Answer(552, "5.2.2 Full"), None)
+    sent = mail(api, "ada")
+    for _ in range(3):
+        api.post(f"/v1/notifications/{sent}/retry")
+        api.finished(sent)
+    assert (len(smtp.attempts), suppressions(api)) == (4, set())
 
 
 def test_a_forged_bounce_mail_changes_nothing(api, smtp, hooks):

@@ -143,3 +143,28 @@ def test_21610_is_a_stop_whether_in_the_answer_or_in_a_callback(api, twilio):
     sent = text(api)
     call_back(api, twilio.status_callback(twilio.received[0], "failed", 21610))
     assert (only(api, sent)["status"], suppressions(api)) == ("undelivered", {(PHONE, "all", "stop")})
+
+
+def test_a_repeated_callback_does_not_undo_a_start(api, twilio):
+    text(api)
+    callback = twilio.status_callback(twilio.received[0], "failed", 21610)
+    call_back(api, callback)
+    reply(api, twilio, "START")
+    call_back(api, callback)
+    assert suppressions(api) == set()
+
+
+def test_a_number_that_is_refused_as_unknown_three_times_is_stopped(api, twilio):
+    for code in ("30005", "30006", "30005"):
+        assert suppressions(api) == set()
+        twilio.script(PHONE, Answer(400, code))
+        text(api)
+    assert suppressions(api) == {(PHONE, "all", "soft_bounces")}
+
+
+def test_a_receipt_does_not_revive_what_was_refused(api, hooks):
+    with_hooks(api, hooks, ["ada"])
+    hooks.gone("/ada")
+    sent = api.deliver(users=["ada"], channels=["webhook"])["id"]
+    report(api, only(api, sent)["id"], "delivered")
+    assert audited(api, sent) == {"webhook": {"exhausted": 1}}

@@ -94,7 +94,7 @@ def test_bad_addresses_are_refused_at_registration(api):
         (browser | {"keys": BROWSER["keys"] | {"p256dh": off_curve}}, "p256dh", "curve"),
         (browser | {"keys": BROWSER["keys"] | {"auth": "AAAA"}}, "auth"),
         ({"platform": "chat", "url": "http://127.0.0.1:1/room"}, "not a known chat URL", "service"),
-        (TELEGRAM | {"token": "tk_private"}, "only for ntfy"),
+        (CHAT.device("slack/ada") | {"token": "tk_private"}, "only for ntfy"),
         ({"platform": "webhook", "url": "ftp://127.0.0.1/"}, "url"),
         ({"platform": "apns", "token": "aa", "provider": "sandbox"}, "provider"),
     ]:
@@ -121,3 +121,19 @@ def test_a_rotated_secret_signs_beside_the_new_one_for_its_grace(api, hooks):
         for secret in secrets[-signing:]:
             Webhook(secret).verify(call.body, call.headers)
     assert len(set(secrets)) == 3
+
+
+def test_registering_again_keeps_an_absent_provider_and_token(api, simulate):
+    chat = simulate(ChatSimulator())
+    device, chat.tokens["ada"] = chat.device("ntfy/ada"), "tk_1"
+    register(api, "ada", **device, provider="chat", token="tk_1")
+    assert register(api, "ada", **device)["provider"] == "chat"
+    assert api.outcomes(api.deliver(users=["ada"], channels=["chat"])["id"]) == {"ada": ("dispatched", None)}
+
+
+def test_no_reply_shows_the_secret_part_of_a_url(api):
+    url = "http://ada:hush@127.0.0.1:1/ada"
+    wanted = [CHAT.device("slack/hush"), CHAT.device("discord/hush"), {"platform": "webhook", "url": url}]
+    replies = [api.post("/v1/hooks", {"url": url}), *(register(api, "ada", **device) for device in wanted)]
+    for reply in (*replies, *devices(api, "ada"), *api.items("/v1/hooks")):
+        assert "hush" not in reply["url"]

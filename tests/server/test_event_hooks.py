@@ -162,6 +162,16 @@ def test_a_failing_hook_shows_its_error_causes_no_events_and_takes_its_own_along
     assert sum(call.path == "/down" for call in listener.attempts) == 1
 
 
+def test_a_hook_that_answers_410_is_disabled_and_its_events_are_dropped(api, listener):
+    assert listen(api, listener)["active"]
+    listener.gone("/events")
+    for people in (names(600), ["ada"]):
+        api.deliver(users=people)
+        assert heard(api, listener) == []
+    (hook,) = api.items("/v1/hooks")
+    assert (hook["active"], "410" in hook["last_error"], len(listener.attempts)) == (False, True, 1)
+
+
 def test_a_brake_on_events_holds_them_back(api, listener):
     listen(api, listener)
     api.post("/v1/queues/pause", {"provider": "events"})

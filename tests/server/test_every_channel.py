@@ -197,3 +197,12 @@ def test_only_to_suppresses_every_other_address(embed, simulate, hooks):
     assert sorted(m.recipient for m in smtp.attempts) == ["ada@example.com", "bob@example.com", emails["cy"]]
     assert [call.path for call in hooks.attempts] == ["/team/bob"]
     assert audited(server, sent)["inbox"] == {"delivered": 5}
+
+
+def test_only_to_takes_an_address_as_it_would_be_registered(embed, simulate):
+    chat, twilio = simulate(ChatSimulator()), simulate(TwilioSimulator())
+    device = chat.device("discord/ada")
+    server = embed(providers={"sms": twilio.section}, only_to=[device["url"], "+1 415 555 0123"])
+    register(server, "ada", **device)
+    server.deliver(users=[{"id": "ada", "phone": "+14155550123"}], channels=["chat", "sms"])
+    assert (len(chat.received), len(twilio.received)) == (1, 1)

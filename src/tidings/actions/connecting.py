@@ -8,6 +8,7 @@ from tidings.apps.hooks import Hook
 from tidings.apps.keyring import Caller
 from tidings.errors import Conflict, Invalid, NotFound
 from tidings.pipeline.core import Core
+from tidings.pipeline.dispatch.announcer import mirror_hooks
 from tidings.pipeline.dispatch.fleet import Fleet
 from tidings.providers import registry, store
 from tidings.queue import outbox
@@ -55,7 +56,7 @@ def add_hook(tx: Tx, core: Core, app: int, url: str, events: list[str]) -> Hook:
         raise Invalid(f"An app has {_MOST_HOOKS} hooks at most. Delete one first.")
     hook = Hook(tx.take("hook"), app, url, webhook_secrets.new(), events, tx.now)
     hooks.save(tx, hook)
-    _mirror(tx, core)
+    mirror_hooks(tx, core)
     return hook
 
 
@@ -63,13 +64,13 @@ def rotate_hook(tx: Tx, core: Core, app: int, number: int, grace: float) -> Hook
     hook = hooks.get(tx, app, number)
     hook.secret = webhook_secrets.rotated(hook.secret, tx.now + round(grace * clock.SECOND))
     hooks.save(tx, hook)
-    _mirror(tx, core)
+    mirror_hooks(tx, core)
     return hook
 
 
 def delete_hook(tx: Tx, core: Core, app: int, number: int) -> None:
     hooks.delete(tx, hooks.get(tx, app, number))
-    _mirror(tx, core)
+    mirror_hooks(tx, core)
 
 
 def _store(tx: Tx, core: Core, app: int, name: str, section: dict[str, Any]) -> None:
@@ -79,10 +80,6 @@ def _store(tx: Tx, core: Core, app: int, name: str, section: dict[str, Any]) -> 
         if any((lane.app, lane.provider) == (app, name) for lane in lanes):
             raise Conflict(f"`type`: work for {before} still waits under the name {name!r}. Cancel it first.")
     store.save(tx, core.signer, app, name, section)
-
-
-def _mirror(tx: Tx, core: Core) -> None:
-    tx.after_commit(setattr, core, "hooks", hooks.load(tx))
 
 
 def _check_not_fixed(fleet: Fleet, app: int, name: str) -> None:

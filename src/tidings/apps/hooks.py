@@ -13,9 +13,11 @@ class Hook(Row):
     # Types such as `delivery.exhausted`, or all of a subject's, such as `delivery`.
     events: list[str]
     created_at: int
+    # Why it gets no more events, if it does not.
+    disabled: str | None = None
 
     def wants(self, event: str) -> bool:
-        return event in self.events or event.partition(".")[0] in self.events
+        return not self.disabled and (event in self.events or event.partition(".")[0] in self.events)
 
 
 def load(tx: Tx) -> dict[int, list[Hook]]:
@@ -35,10 +37,15 @@ def get(tx: Tx, app: int, hook: int) -> Hook:
 def save(tx: Tx, hook: Hook) -> None:
     tx.run_batch(
         """INSERT INTO hooks
-        SELECT * FROM ROWS(:batch, id INT, app INT, url TEXT, secret TEXT, events TEXT, created_at INT) r
+        SELECT * FROM ROWS(:batch, id INT, app INT, url TEXT, secret TEXT, events TEXT, created_at INT,
+            disabled TEXT) r
         WHERE true ON CONFLICT (id) DO UPDATE SET secret = excluded.secret""",
         [hook],
     )
+
+
+def disable(tx: Tx, hook: Hook, reason: str) -> None:
+    tx.run("UPDATE hooks SET disabled = :reason WHERE id = :id", reason=reason, id=hook.id)
 
 
 def delete(tx: Tx, hook: Hook) -> None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tidings.apps import webhook_secrets
+from tidings.audience import chat_addresses
 from tidings.audience.models import MAX_DEVICES, NewDevice
 from tidings.errors import Invalid
 from tidings.storage.sql import Row
@@ -38,6 +39,13 @@ def registered(tx: Tx, wanted: list[tuple[int, int, NewDevice]]) -> list[Device 
     return [found.get(key) for key in keys]
 
 
+def updated(old: Device, new: NewDevice) -> tuple[str | None, str | None]:
+    """The provider and secret that registering again leaves: what is absent stays."""
+    # With no token, a chat device's secret is just its service.
+    lacks_token = new.platform == "chat" and new.secret == chat_addresses.read_secret(old.secret)[0]
+    return new.provider or old.provider, old.secret if lacks_token else new.secret or old.secret
+
+
 def register(tx: Tx, wanted: list[tuple[int, int, NewDevice]]) -> list[Device]:
     """Takes (app, user, device). A token that moves gets a new id, so nothing queued before follows it."""
     if not wanted:
@@ -49,12 +57,13 @@ def register(tx: Tx, wanted: list[tuple[int, int, NewDevice]]) -> list[Device]:
         zip(keys, wanted, strict=True), tx.take("device", len(keys))
     ):
         old = stored.get(key)
+        provider, secret = updated(old, new) if old else (new.provider, new.secret)
         if old and old.user == user:
-            number, secret = old.id, new.secret or old.secret
-        else:
-            secret = webhook_secrets.new() if new.platform == "webhook" else new.secret
+            number = old.id
+        elif new.platform == "webhook":
+            secret = webhook_secrets.new()
         devices[key] = Device(
-            user, number, app, new.platform, new.provider, None, key[2], tx.now, new.address, secret
+            user, number, app, new.platform, provider, None, key[2], tx.now, new.address, secret
         )
 
     delete(tx, [(old.user, old.id) for key, old in stored.items() if old.id != devices[key].id])

@@ -88,7 +88,7 @@ class WebPushKeys(Input):
 class NewDevice(Input, dict=True):
     """`token` for apns, fcm and onesignal; `endpoint` and `keys` for webpush; `url` for webhook and chat.
 
-    A chat URL on a host of your own also needs its `service`, and for ntfy may have a `token`.
+    A chat URL on a host of your own also needs its `service`. ntfy and Telegram may have a `token`.
     """
 
     platform: Literal["apns", "fcm", "onesignal", "webpush", "webhook", "chat"]

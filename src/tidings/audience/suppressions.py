@@ -21,8 +21,9 @@ class Suppression(Row):
     address_key: int
     scope: int
     reason: str
-    # For the operator's list. Erasing the user who holds the address clears it.
+    # For the operator's list. Erasing the user who held it then, or holds it now, clears both.
     address: str | None = None
+    user: int | None = None
     created_at: int = 0
 
 
@@ -30,7 +31,7 @@ def add(tx: Tx, suppressions: list[Suppression]) -> int:
     """Returns how many were new."""
     return tx.run_batch(
         """INSERT INTO suppressions SELECT r.*, :now
-        FROM ROWS(:batch, app INT, key INT, scope INT, reason TEXT, address TEXT) r
+        FROM ROWS(:batch, app INT, key INT, scope INT, reason TEXT, address TEXT, user_no INT) r
         WHERE true ON CONFLICT DO NOTHING""",
         suppressions,
         now=tx.now,
@@ -66,10 +67,10 @@ def page(tx: Tx, app: int, key: int | None, after: tuple[int, int] | None, limit
     return tx.all(Suppression, sql, app=app, key=key, after=first, scope=scope, limit=limit)
 
 
-def forget_addresses(tx: Tx, app: int, keys: list[int]) -> None:
-    tx.run_batch(
-        "UPDATE suppressions SET address = NULL WHERE app_id = :app AND address_key IN :batch", keys, app=app
-    )
+def forget_addresses(tx: Tx, app: int, user: int, keys: list[int]) -> None:
+    forget = "UPDATE suppressions SET address = NULL, user_no = NULL WHERE"
+    tx.run(f"{forget} user_no = :user", user=user)
+    tx.run(f"{forget} app_id = :app AND address_key IN :keys", app=app, keys=keys)
 
 
 def count_soft_bounce(tx: Tx, app: int, key: int) -> int:

@@ -281,6 +281,7 @@ class Hook(Struct):
     id: str
     url: str
     events: list[str]
+    active: bool
     created_at: datetime
     last_error: str | None
     last_error_at: datetime | None

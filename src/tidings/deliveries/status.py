@@ -45,6 +45,9 @@ class Result(enum.IntEnum):
     delivered = 11
     opened = 12
     bounced = 13
+    soft_bounce = 14
+    hard_bounce = 15
+    complaint = 16
 
 
 class Attempt(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -70,11 +73,12 @@ NO_REQUEST = {
 }
 
 _ENDINGS = NO_REQUEST | {Result.opted_out: Status.suppressed}
-_REPORTED = {
+BOUNCES = (Result.bounced, Result.soft_bounce, Result.hard_bounce)
+# A complaint or an opt-out concerns the address, and leaves the status alone.
+REPORTED = {
     Result.delivered: Status.delivered,
     Result.opened: Status.opened,
-    Result.bounced: Status.undelivered,
-}
+} | dict.fromkeys(BOUNCES, Status.undelivered)
 
 MAX_ATTEMPTS_KEPT = 50
 _LONGEST_BACKOFF = 3600
@@ -106,15 +110,15 @@ REASONS = {
 
 def derive(attempts: list[Attempt], waiting: int) -> tuple[Status, str | None]:
     """A delivery's status and reason, from all its attempts and the number of devices yet to be settled."""
-    if receipts := [attempt for attempt in attempts if attempt.device == RECEIPT]:
+    if receipts := [a for a in attempts if a.device == RECEIPT and a.result in REPORTED]:
         # The first word stands, so that no later receipt moves it back. Only an open can follow an arrival.
         first = receipts[0]
         if first.result is Result.delivered and any(receipt.result is Result.opened for receipt in receipts):
             return Status.opened, None
-        return _REPORTED[first.result], first.reason or None
+        return REPORTED[first.result], first.reason or None
     if any(attempt.result is Result.accepted for attempt in attempts):
         return Status.dispatched, None
-    latest = list({attempt.device: attempt for attempt in attempts}.values())
+    latest = list({attempt.device: attempt for attempt in attempts if attempt.device != RECEIPT}.values())
     if waiting:
         retried = [attempt for attempt in latest if attempt.again]
         return (

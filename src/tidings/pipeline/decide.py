@@ -4,10 +4,13 @@ Nothing here comes from a cache.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 
+from tidings import inputs
 from tidings.apps import webhook_secrets
-from tidings.audience import blocks, devices, subscriptions, suppressions, users
+from tidings.audience import blocks, chat_addresses, devices, subscriptions, suppressions, users
 from tidings.audience.subscriptions import INBOX_ONLY, LEFT, MUTED
 from tidings.deliveries import store
 from tidings.deliveries.models import Entry, Notification, Plan
@@ -86,12 +89,28 @@ def decide(tx: Tx, core: Core, cases: list[Case]) -> None:
 
 def is_listed(allowed: list[str], recipient: Recipient) -> bool:
     """An entry is a user's id, a whole address, `@domain` for mail, or the start of a URL up to a slash."""
-    address, entries = recipient.address.lower(), [entry.lower() for entry in allowed]
+    address, entries = recipient.address.lower(), _as_stored(tuple(allowed))
     if recipient.user in allowed or address in entries:
         return True
     if "://" in address:
         return any("://" in entry and address.startswith(entry.rstrip("/") + "/") for entry in entries)
     return "@" in address and address[address.rindex("@") :] in entries
+
+
+@lru_cache(maxsize=8)
+def _as_stored(entries: tuple[str, ...]) -> frozenset[str]:
+    """Each entry, and every spelling under which registering it could store it."""
+    spellings = {entry.strip() for entry in entries}
+    for entry in tuple(spellings):
+        with suppress(ValueError):  # Then it is some other kind of entry.
+            if entry.startswith("+"):
+                spellings.add(inputs.phone("only_to", entry))
+            elif "://" in entry:
+                spellings.add(url := inputs.web_url("only_to", entry))
+                for service in chat_addresses.SERVICES:
+                    with suppress(ValueError):
+                        spellings.add(chat_addresses.register(url, service, None)[0])
+    return frozenset(spelling.lower() for spelling in spellings)
 
 
 def _seen(tx: Tx, case: Case) -> set[int]:

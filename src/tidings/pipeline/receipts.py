@@ -18,15 +18,21 @@ _RESULTS = {
     "delivered": Result.delivered,
     "opened": Result.opened,
     "failed": Result.bounced,
-    "soft_bounce": Result.bounced,
-    "hard_bounce": Result.bounced,
+    "soft_bounce": Result.soft_bounce,
+    "hard_bounce": Result.hard_bounce,
+    "complaint": Result.complaint,
+    "stop": Result.opted_out,
 }
+# `failed` takes in the tries that got no answer.
+_MAY_HAVE_ARRIVED = {Result.accepted, Result.failed, *status.REPORTED}
 _STOPS = {
     "hard_bounce": suppressions.EVERYTHING,
     "complaint": suppressions.COMPLAINT,
     "stop": suppressions.STOP,
 }
 _LONGEST_REASON = 200
+# How many of a user's deliveries are searched for the message before one that bounced.
+_LOOK_BACK = 200
 
 
 def apply(core: Core, tx: Tx, reports: list[tuple[int | None, Receipt]]) -> list[bool]:
@@ -52,10 +58,10 @@ def apply(core: Core, tx: Tx, reports: list[tuple[int | None, Receipt]]) -> list
                 known.append(False)
                 continue
             app, address = ledger.entries[delivery.notification].app, own or address
-            if is_news := _note(ledger, delivery, receipt):
+            if is_news := _note(ledger, delivery, receipt, has_address=bool(address)):
                 changed[key] = delivery
-        if app and address:
-            _heed(ledger, app, address, receipt, delivery, is_news)
+        if app and address and is_news:
+            _heed(ledger, app, address, receipt, delivery)
         known.append(bool(delivery or address))
     store.update(tx, list(changed.values()))
     ledger.commit()
@@ -64,10 +70,19 @@ def apply(core: Core, tx: Tx, reports: list[tuple[int | None, Receipt]]) -> list
 
 def stop_address(ledger: Ledger, app: int, address: str, cause: str, user: int) -> None:
     """For a `hard_bounce`, a `complaint` or a `stop`. The last two are told as unsubscribes."""
-    entry = Suppression(app, ledger.core.signer.address_key(address), _STOPS[cause], cause, address)
+    entry = Suppression(app, ledger.core.signer.address_key(address), _STOPS[cause], cause, address, user)
     if suppressions.add(ledger.tx, [entry]) and cause != "hard_bounce":
         data = {"topic": None, "address": address, "reason": cause}
         ledger.tell(app, events.Happening("user.unsubscribed", ledger.tx.now, [user], data))
+
+
+def count_soft_bounce(ledger: Ledger, app: int, address: str, delivery: Delivery | None) -> None:
+    tx, key = ledger.tx, ledger.core.signer.address_key(address)
+    if delivery and _follows_a_success(tx, delivery, key):
+        suppressions.forget_soft_bounces(tx, app, key)
+    if suppressions.count_soft_bounce(tx, app, key) >= suppressions.SOFT_BOUNCES:
+        user = delivery.user if delivery else None
+        suppressions.add(tx, [Suppression(app, key, suppressions.EVERYTHING, "soft_bounces", address, user)])
 
 
 def about_mail(tx: Tx, core: Core, app: int | None, receipts: list[Receipt]) -> list[Receipt]:
@@ -79,6 +94,21 @@ def about_mail(tx: Tx, core: Core, app: int | None, receipts: list[Receipt]) -> 
         for (number, channel, _), receipt in keyed
         if channel == Channel.email and number in entries and app in (None, entries[number].app)
     ]
+
+
+def _follows_a_success(tx: Tx, delivery: Delivery, key: int) -> bool:
+    """Whether the message before was taken and has not bounced. Asked now, so that sending need not tell."""
+    if delivery.user < 0:  # A bare address has no history.
+        return False
+    for earlier in store.of_user(tx, delivery.user, delivery.notification, _LOOK_BACK):
+        results = {attempt.result for attempt in earlier.attempts or ()}
+        if (
+            earlier.channel is delivery.channel
+            and not results.isdisjoint((Result.accepted, Result.rejected))
+            and store.address_holder(tx, earlier.notification, key) == delivery.user
+        ):
+            return Result.accepted in results and results.isdisjoint(status.BOUNCES)
+    return False
 
 
 def _concerns_another(receipt: Receipt, own: str | None) -> bool:
@@ -93,16 +123,21 @@ def _on_the_wire(address: str) -> tuple[str, bytes]:
     return local, ada_url.idna_to_ascii(domain)
 
 
-def _note(ledger: Ledger, delivery: Delivery, receipt: Receipt) -> bool:
+def _note(ledger: Ledger, delivery: Delivery, receipt: Receipt, *, has_address: bool) -> bool:
     """Adds the report to the delivery's history, unless it has one like it."""
     result, history = _RESULTS.get(receipt.event), delivery.attempts or []
-    was_tried = delivery.waiting or any(attempt.result not in status.NO_REQUEST for attempt in history)
-    if result is None or not was_tried or any(attempt.result is result for attempt in history):
+    if not has_address and result not in (Result.delivered, Result.opened):
+        # It can stop nothing, so it must not make a repeat of a later report that names the address.
+        result = Result.bounced if result in status.BOUNCES else None
+    results = {attempt.result for attempt in history}
+    # The recipient's own objection counts even if the record of the try was lost in a crash.
+    was_tried = results & _MAY_HAVE_ARRIVED if result in status.REPORTED else results
+    if result is None or result in results or not (delivery.waiting or was_tried):
         return False
     entry = ledger.entries[delivery.notification]
     # It may have overtaken the worker's own record, which must then not take the row for untouched.
     entry.progress.overtaken |= delivery.waiting > 0
-    words = (receipt.reason or receipt.event)[:_LONGEST_REASON] if result is Result.bounced else ""
+    words = (receipt.reason or receipt.event)[:_LONGEST_REASON] if result in status.BOUNCES else ""
     # They are a stranger's, and end up in terminals.
     reason = " ".join("".join(c if c.isprintable() else " " for c in words).split())
     delivery.attempts = [
@@ -131,16 +166,13 @@ def _address_of(ledger: Ledger, delivery: Delivery, receipt: Receipt) -> str | N
     return None
 
 
-def _heed(
-    ledger: Ledger, app: int, address: str, receipt: Receipt, delivery: Delivery | None, is_news: bool
-) -> None:
+def _heed(ledger: Ledger, app: int, address: str, receipt: Receipt, delivery: Delivery | None) -> None:
     tx, key = ledger.tx, ledger.core.signer.address_key(address)
     if receipt.event == "start":
         suppressions.lift(tx, [(app, key, suppressions.STOP)])
-    elif receipt.event == "delivered" and is_news:
+    elif receipt.event in ("delivered", "opened"):
         suppressions.forget_soft_bounces(tx, app, key)
-    elif receipt.event == "soft_bounce" and is_news:
-        if suppressions.count_soft_bounce(tx, app, key) >= suppressions.SOFT_BOUNCES:
-            suppressions.add(tx, [Suppression(app, key, suppressions.EVERYTHING, "soft_bounces", address)])
+    elif receipt.event == "soft_bounce":
+        count_soft_bounce(ledger, app, address, delivery)
     elif receipt.event in _STOPS:
         stop_address(ledger, app, address, receipt.event, delivery.user if delivery else 0)

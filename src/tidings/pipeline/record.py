@@ -83,6 +83,8 @@ def record(tx: Tx, core: Core, reports: list[Report], token: int) -> set[int]:
     settlements = []
     for job, report in valid:
         settlements.append(Settlement(job, report.accepted, Result.accepted, provider=report.provider))
+        if report.accepted and Lane.parse(job.lane).origin:
+            ledger.entries[job.notification].progress.overflow_sent_at = tx.now
         if report.explained:
             settlements += _explained(ledger, job, report)
         for origin, targets in report.returned.items():
@@ -171,9 +173,16 @@ def _retire_addresses(ledger: Ledger, reports: list[tuple[Job, Report]]) -> None
                 proofs[target.device] = app, (target.user, target.device, outcome.reason, proven_at)
             elif outcome.verdict is Verdict.GONE:
                 key = ledger.core.signer.address_key(address)
-                listed.append(Suppression(app, key, suppressions.EVERYTHING, "hard_bounce", address))
+                listed.append(
+                    Suppression(app, key, suppressions.EVERYTHING, "hard_bounce", address, target.user)
+                )
             elif outcome.verdict is Verdict.OPTED_OUT:
                 receipts.stop_address(ledger, app, address, "stop", target.user)
+            elif outcome.soft_bounce:
+                for delivery in store.load(tx, [(job.notification, job.channel, target.user)]).values():
+                    # An explicit retry that is refused alike is still the one delivery.
+                    if all(attempt.reason != outcome.reason for attempt in delivery.attempts or ()):
+                        receipts.count_soft_bounce(ledger, app, address, delivery)
     suppressions.add(tx, listed)
     for device in devices.disable(tx, [proof for _, proof in proofs.values()]):
         app, (user, _, reason, _) = proofs[device]

@@ -50,6 +50,7 @@ _REASONS = {
     "TooManyRequests": (Verdict.THROTTLED, "too many pushes to this device"),
     "TooManyProviderTokenUpdates": (Verdict.THROTTLED, "the provider token changed too often"),
 }
+_PERSONAL = ("BadDeviceToken", "DeviceTokenNotForTopic", "TooManyRequests")
 _NOT_A_TOKEN = Outcome(Verdict.REJECTED, "The device token is not hexadecimal")
 _TOO_LARGE = Outcome(Verdict.REJECTED, "`overrides` or `sound` takes the push past APNs's 4096 bytes")
 _NOBODY = Recipient(delivery="check", user=None, address="00")
@@ -199,7 +200,7 @@ def _classify(reply: Reply, refusal: _Refusal) -> Outcome:
         gone_at = refusal.timestamp / 1000 if refusal.timestamp else None
         return Outcome(verdict, f"{said}: {advice}", gone_at=gone_at)
     if verdict is not None and verdict is not Verdict.GONE:
-        return Outcome(verdict, f"{said}: {advice}", reply.retry_after)
+        return Outcome(verdict, f"{said}: {advice}", reply.retry_after, personal=refusal.reason in _PERSONAL)
     # A reply with no reason may come from something in between, so it says nothing of the message.
     if refusal.reason and 400 <= reply.status < 500 and reply.status != 429:
         return Outcome(Verdict.SUSPECT if reply.status == 403 else Verdict.REJECTED, said)

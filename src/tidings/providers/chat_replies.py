@@ -77,7 +77,8 @@ def classify(service: str, reply: Reply, *, overridden: bool) -> Outcome:
     if reply.status < 400:
         return http_outcomes.try_later(reply, f"{said}: redirects are not followed")
     if reply.status == 429:
-        return Outcome(Verdict.THROTTLED, f"{said}: too many messages", _wait(document) or reply.retry_after)
+        wait, personal = _wait(document) or reply.retry_after, _limits_one_address(service, document)
+        return Outcome(Verdict.THROTTLED, f"{said}: too many messages", wait, personal=personal)
     if reply.status < 500 and (refusal := _refusal(service, reply, document, overridden)):
         return Outcome(refusal[0], f"{said}: {refusal[1]}")
     if reply.status in _BY_STATUS:
@@ -87,11 +88,20 @@ def classify(service: str, reply: Reply, *, overridden: bool) -> Outcome:
 
 
 def _of_success(service: str, name: str, reply: Reply) -> Outcome:
-    # A workflow's success has no body.
-    if service == "teams" or (service == "slack" and reply.whole and reply.body.strip() == b"ok"):
+    # A workflow's success has no body. Nor has Discord's, where `wait` is ignored or dropped on the way.
+    if service == "teams" or (service == "discord" and reply.status == 204):
+        return ACCEPTED
+    if service == "slack" and reply.whole and reply.body.strip() == b"ok":
         return ACCEPTED
     body = json_replies.success(reply, _Saved if service in ("discord", "ntfy") else _Confirmed, name)
     return body if isinstance(body, Outcome) else ACCEPTED
+
+
+def _limits_one_address(service: str, document: dict[str, Any]) -> bool:
+    """ntfy limits the sender. So does Discord when it says `global`, or answers without JSON."""
+    if service == "discord":
+        return bool(document) and not document.get("global")
+    return service != "ntfy"
 
 
 def _wait(document: dict[str, Any]) -> float | None:

@@ -27,6 +27,10 @@ class Outcome(msgspec.Struct, frozen=True, gc=False):
     retry_after: float | None = None
     # For GONE: when the address died, in epoch seconds. One that was registered again since is kept.
     gone_at: float | None = None
+    # The answer was about this address alone, and says little of the service.
+    personal: bool = False
+    # For REJECTED: the address is dead if this keeps happening.
+    soft_bounce: bool = False
 
 
 ACCEPTED = Outcome(Verdict.ACCEPTED)

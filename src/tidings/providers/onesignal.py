@@ -26,8 +26,10 @@ _ENDPOINT = "https://api.onesignal.com"
 _NOBODY = "00000000-0000-4000-8000-000000000000"
 _NOT_SUBSCRIBED = Outcome(Verdict.REJECTED, "OneSignal sent nothing: the device is not subscribed")
 _NOTHING_SENT = Outcome(Verdict.REJECTED, "OneSignal sent nothing: it found no device for this message")
-_INVALID = Outcome(Verdict.GONE, "OneSignal no longer knows this subscription")
-_UNKNOWN = Outcome(Verdict.SUSPECT, "OneSignal does not know this subscription, or `app_id` is another app's")
+# A good subscription of another OneSignal app gives this too, so it proves nothing.
+_UNKNOWN = Outcome(
+    Verdict.SUSPECT, "OneSignal does not know this subscription, or `app_id` is another app's", personal=True
+)
 _UNEXPLAINED = Outcome(Verdict.RETRY, "OneSignal 200: the reply had neither an id nor errors")
 
 
@@ -57,7 +59,6 @@ class OneSignal(Provider):
         ]
         self._app_id = section.app_id
         self._url = f"{section.endpoint or _ENDPOINT}/notifications"
-        self._app_is_right = False
         self._client = HttpClient(
             guard=environment.endpoint_guard,
             concurrency=section.concurrency or self.default_concurrency,
@@ -92,7 +93,7 @@ class OneSignal(Provider):
         )
         self._client.post(self._url, self._headers, body, partial(self._report, future.set_result))
         outcome = await asyncio.shield(future)  # A caller may give up before the answer comes.
-        return ACCEPTED if outcome in (_NOT_SUBSCRIBED, _NOTHING_SENT, _INVALID, _UNKNOWN) else outcome
+        return ACCEPTED if outcome in (_NOT_SUBSCRIBED, _NOTHING_SENT, _UNKNOWN) else outcome
 
     async def close(self) -> None:
         self._client.close()
@@ -104,20 +105,18 @@ class OneSignal(Provider):
             done(_of_refusal(result))
         else:
             answer = json_replies.success(result, _Answer, "OneSignal")
-            done(answer if isinstance(answer, Outcome) else self._of_answer(answer))
+            done(answer if isinstance(answer, Outcome) else _of_answer(answer))
 
-    def _of_answer(self, answer: _Answer) -> Outcome:
-        if answer.id:
-            self._app_is_right = True
-        if isinstance(answer.errors, dict) and answer.errors.get("invalid_player_ids"):
-            # Another app's id and key give this for good subscriptions, so alone it proves nothing.
-            return _INVALID if self._app_is_right else _UNKNOWN
-        if answer.id:
-            return ACCEPTED
-        if not answer.errors:
-            return _UNEXPLAINED
-        # A person can subscribe again under the same id, so the device stays.
-        return _NOT_SUBSCRIBED if "not subscribed" in str(answer.errors) else _NOTHING_SENT
+
+def _of_answer(answer: _Answer) -> Outcome:
+    if isinstance(answer.errors, dict) and answer.errors.get("invalid_player_ids"):
+        return _UNKNOWN
+    if answer.id:
+        return ACCEPTED
+    if not answer.errors:
+        return _UNEXPLAINED
+    # A person can subscribe again under the same id, so the device stays.
+    return _NOT_SUBSCRIBED if "not subscribed" in str(answer.errors) else _NOTHING_SENT
 
 
 def _read_key(section: Section, environment: Environment) -> str:

@@ -21,6 +21,7 @@ REFUSED = {
     "5.2.3": "the message is too large",
     "5.3.4": "the message is too large",
 }
+SOFT_BOUNCES = ("5.2.1", "5.2.2")
 _BAD_SENDER = ("5.1.7", "5.1.8")
 _MAX_QUOTED = 120
 
@@ -32,17 +33,20 @@ def classify(command: Command, code: int, text: str, *, own_sender: bool) -> Out
     quoted = f"{said}: {quotable(text.removeprefix(status))}".removesuffix(": ")
     # RFC 5321 asks clients to read a 552 for too many recipients as a 452.
     if not 500 <= code < 600 or (command == "RCPT" and code == 552 and status in ("", "5.5.3")):
-        return Outcome(Verdict.RETRY, quoted)
+        return Outcome(Verdict.RETRY, quoted, personal=command == "RCPT" and code // 100 == 4 and code != 421)
+    if code in (530, 535):  # Some servers ask for the sign-in only once they see a recipient.
+        return Outcome(Verdict.MISCONFIGURED, quoted)
     if command == "RCPT" and status in DEAD:
         return Outcome(Verdict.GONE, f"{said}: {DEAD[status]}")
     if status in REFUSED:
-        return Outcome(Verdict.REJECTED, f"{said}: {REFUSED[status]}")
+        soft_bounce = command == "RCPT" and status in SOFT_BOUNCES
+        return Outcome(Verdict.REJECTED, f"{said}: {REFUSED[status]}", soft_bounce=soft_bounce)
     if (code == 552 and not status.startswith("5.7.")) or status.startswith("5.6."):
         return Outcome(Verdict.REJECTED, quoted)
     if command == "MAIL" or status in _BAD_SENDER:
         # One caller's `from` must not stop everyone's mail.
         return Outcome(Verdict.MISCONFIGURED if own_sender else Verdict.SUSPECT, quoted)
-    if status.startswith("5.7.") or code in (530, 535):
+    if status.startswith("5.7."):
         return Outcome(Verdict.SUSPECT, quoted)
     return Outcome(Verdict.REJECTED, quoted)
 

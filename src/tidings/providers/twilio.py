@@ -202,4 +202,4 @@ def _of_code(reply: Reply, code: int, own_sender: bool) -> Outcome:
         verdict = Verdict.SUSPECT
     elif verdict is None:
         verdict = Verdict.SUSPECT if reply.status in (401, 403) else Verdict.REJECTED
-    return Outcome(verdict, reason, reply.retry_after)
+    return Outcome(verdict, reason, reply.retry_after, soft_bounce=code in twilio_errors.SOFT_BOUNCES)

@@ -85,7 +85,7 @@ def _of_status(status: str, error: str, delivery: str | None, address: str | Non
         return [Receipt("soft_bounce", delivery, address, reason)]
     failed = Receipt("failed", delivery, address, reason)
     # A messaging service takes the message first, and finds the opt-out afterwards.
-    return [failed, Receipt("stop", None, address, reason)] if verdict is Verdict.OPTED_OUT else [failed]
+    return [failed, Receipt("stop", delivery, address, reason)] if verdict is Verdict.OPTED_OUT else [failed]
 
 
 def _number(text: str) -> str | None:

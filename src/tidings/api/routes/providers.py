@@ -9,6 +9,7 @@ from tidings.actions import connecting, steering, views
 from tidings.api.call import Call, Paging, Rotation
 from tidings.api.routing import Routes
 from tidings.apps import hooks, webhook_secrets
+from tidings.audience import chat_addresses
 from tidings.deliveries.status import Channel
 from tidings.errors import NotFound
 from tidings.inputs import Input
@@ -45,11 +46,15 @@ class NewHook(Input):
 
 
 class Hook(Struct, omit_defaults=True):
-    """`secret` is shown when it is made. `last_error` is cleared by a success."""
+    """`secret` is shown when it is made. `last_error` is cleared by a success.
+
+    A hook that has answered 410 is no longer `active`, and keeps that as its `last_error`.
+    """
 
     id: str
     url: str
     events: list[str]
+    active: bool
     created_at: datetime
     last_error: str | None
     last_error_at: datetime | None
@@ -153,10 +158,11 @@ def _hook(call: Call, hook: hooks.Hook, with_secret: bool) -> Hook:
     failed_at, error = call.services.fleet.announcer.failures.get(hook.id, (None, None))
     return Hook(
         id=str(hook.id),
-        url=hook.url,
+        url=chat_addresses.shown(hook.url),
         events=hook.events,
+        active=hook.disabled is None,
         created_at=clock.to_datetime(hook.created_at),
-        last_error=error,
+        last_error=hook.disabled or error,
         last_error_at=clock.maybe_datetime(failed_at),
         secret=webhook_secrets.current(hook.secret) if with_secret else None,
     )

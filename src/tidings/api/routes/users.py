@@ -209,6 +209,7 @@ def _user(user: users.User) -> User:
 
 def _device(device: devices.Device, *, with_secret: bool = False) -> Device:
     is_url = device.platform in ("webhook", "chat", "webpush")
+    url = chat_addresses.shown(device.address, device.secret) if is_url else None
     return Device(
         id=str(device.id),
         platform=device.platform,
@@ -217,10 +218,8 @@ def _device(device: devices.Device, *, with_secret: bool = False) -> Device:
         reason=device.disabled,
         registered_at=clock.to_datetime(device.registered_at),
         token=None if is_url else device.address,
-        url=chat_addresses.shown(device.address, device.secret)
-        if device.platform in ("webhook", "chat")
-        else None,
-        endpoint=device.address if device.platform == "webpush" else None,
+        url=None if device.platform == "webpush" else url,
+        endpoint=url if device.platform == "webpush" else None,
         secret=webhook_secrets.current(device.secret or "")
         if with_secret and device.platform == "webhook"
         else None,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from tidings import clock
-from tidings.apps import webhook_secrets
+from tidings.apps import hooks, webhook_secrets
 from tidings.apps.hooks import Hook
 from tidings.audience import users
 from tidings.deliveries.status import Channel, backoff
@@ -94,6 +94,9 @@ class Announcer:
         core, hook = self._core, post.hook.id
         outcome = await self._send(post)
         taken = outcome.verdict is Verdict.ACCEPTED
+        if outcome.verdict is Verdict.GONE:
+            # The next claim finds no hook for the lane, and drops what waits.
+            await core.database.write_bulk(_disable, core, post.hook, outcome.reason)
         await core.database.write_bulk(_finish, post.job, taken)
         if taken or self._hook_of(lane) is None:
             self.failures.pop(hook, None)
@@ -107,7 +110,8 @@ class Announcer:
         del self._waits[hook]
 
     def _hook_of(self, lane: Lane) -> Hook | None:
-        return next((hook for hook in self._core.hooks.get(lane.app, ()) if lane_of(hook) == lane), None)
+        active = (hook for hook in self._core.hooks.get(lane.app, ()) if not hook.disabled)
+        return next((hook for hook in active if lane_of(hook) == lane), None)
 
     async def _send(self, post: _Post) -> Outcome:
         answers: asyncio.Queue[Outcome] = asyncio.Queue()
@@ -157,6 +161,16 @@ class Announcer:
                     )
                 events.append({"id": f"evt_{job.id}_{len(events)}", **head, "data": data})
         return msgspec.json.encode({"type": "events", "timestamp": events[-1]["timestamp"], "data": events})
+
+
+def mirror_hooks(tx: Tx, core: Core) -> None:
+    """For whoever has changed the table."""
+    tx.after_commit(setattr, core, "hooks", hooks.load(tx))
+
+
+def _disable(tx: Tx, core: Core, hook: Hook, reason: str) -> None:
+    hooks.disable(tx, hook, reason)
+    mirror_hooks(tx, core)
 
 
 def _is_delivery(happening: Happening) -> bool:

@@ -14,7 +14,7 @@ _STATUS = re.compile(r"(?<![\w.])[45]\.(?:[1-7]\.[1-9]\d{0,2}|[67]\.0)(?!\.?\d)"
 _ANY_TEMPORARY = re.compile(r"4\.\d\.\d+")
 _ABOUT_THE_SENDER = re.compile(r"MAIL FROM|sender (?:address|verif)", re.IGNORECASE)
 # Disabled, full, no route to the domain, and tried for too long.
-_MAY_PASS = ("5.2.1", "5.2.2", "5.4.4", "5.4.7")
+_MAY_PASS = (*smtp_replies.SOFT_BOUNCES, "5.4.4", "5.4.7")
 _NOT_COMPLAINTS = ("not-spam", "auth-failure", "virus")
 
 

@@ -32,7 +32,8 @@ CREATE TABLE hooks (
     url TEXT NOT NULL,
     secret TEXT NOT NULL,
     events TEXT NOT NULL,
-    created_at BIGINT NOT NULL
+    created_at BIGINT NOT NULL,
+    disabled TEXT
 );
 
 CREATE TABLE providers (
@@ -105,9 +106,11 @@ CREATE TABLE suppressions (
     scope BIGINT NOT NULL,  -- a topic, 0 for every topic, or below that for everything
     reason TEXT NOT NULL,
     address TEXT,
+    user_no BIGINT,
     created_at BIGINT NOT NULL,
     PRIMARY KEY (app_id, address_key, scope)
 ) {clustered};
+CREATE INDEX suppressions_by_user ON suppressions (user_no) WHERE user_no IS NOT NULL;
 
 CREATE TABLE soft_bounces (
     app_id BIGINT NOT NULL,
@@ -218,9 +221,10 @@ CREATE TABLE broadcasts (
     app_id BIGINT NOT NULL,
     position BIGINT NOT NULL,
     topic_id BIGINT NOT NULL,
+    started BIGINT NOT NULL,  -- the position that fixed its audience, which a brake may have kept waiting
     PRIMARY KEY (app_id, position, topic_id)
 ) {clustered};
-CREATE INDEX broadcasts_by_topic ON broadcasts (topic_id, position);
+CREATE INDEX broadcasts_by_topic ON broadcasts (topic_id, position, started);
 
 CREATE TABLE retractions (position {id})
 """
