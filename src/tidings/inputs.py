@@ -4,6 +4,7 @@ A check raises `ValueError` naming the field. Raised from a struct's `__post_ini
 path to the struct, and `decode` turns it into a 422.
 """
 
+import codecs
 import json
 import re
 from collections.abc import Callable
@@ -54,6 +55,7 @@ def decode(body: bytes, shape: type[T], *, envelope: bool = False) -> T:
 
     An `envelope` holds raw documents, which are checked when each is decoded.
     """
+    body = body.removeprefix(codecs.BOM_UTF8)
     try:
         if envelope:
             body = _without_lone_surrogates(body)

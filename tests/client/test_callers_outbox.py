@@ -168,6 +168,16 @@ def test_rejected_rows_hold_up_nothing_and_can_be_requeued(database, store, rela
     assert (store.discard([3]), store.requeue(None)) == ([3], [4, 5])
 
 
+def test_a_row_that_is_not_utf8_is_rejected_alone(database, store, relay, api):
+    if "://" in database:
+        pytest.skip("PostgreSQL stores no such text")
+    write(database, "Broken", "Fine")
+    with committing(database) as connection:
+        connection.execute("UPDATE tidings_outbox SET body = x'22ff22' WHERE id = 1")
+    drain(relay)
+    assert (titles(api), [row.id for row in store.rejected(None)]) == (["Fine"], [1])
+
+
 def test_a_batch_too_large_for_a_proxy_is_split(database, relay, proxy, api):
     write(database, "1", "2", "3")
     proxy.script.append((413, b""))

@@ -126,3 +126,20 @@ def test_notifications_are_listed_newest_first_and_filtered(api):
     assert listed(state="scheduled") == listed(topic="offers") == [scheduled]
     assert listed(state="done") == listed(topic="news", task="weekly") == [done["id"]]
     assert listed(since=LATER) == listed(topic="unknown") == listed(state="paused") == []
+
+
+def test_a_repeat_brings_the_warnings_again(api):
+    send = {"to": {"topics": ["typo"]}, "title": "Hello", "idempotency_key": "once"}
+    first, again = api.post("/v1/notifications", send), api.post("/v1/notifications", send | {"data": {}})
+    assert first == again
+    assert "typo" in again["warnings"][0]
+
+
+def test_a_send_of_html_alone_shows_its_text_in_the_inbox(api):
+    api.post("/v1/notifications", {"to": {"users": ["ada"]}, "html": "<p>Your <b>order</b></p>"})
+    assert api.inbox("ada")[0]["body"].strip() == "Your order"
+
+
+def test_json_may_begin_with_a_byte_order_mark(api):
+    body = b'\xef\xbb\xbf{"to": {"users": ["ada"]}, "title": "Hello"}'
+    assert api.http.post("/v1/notifications", content=body).status_code == 202

@@ -3,7 +3,7 @@
 import pytest
 from problems import ids, refused
 
-from harness import segment
+from harness import Api, segment
 
 TOKEN = {"platform": "apns", "token": "ab" * 32}
 
@@ -155,6 +155,8 @@ def test_a_topic_gives_its_channels_to_sends_that_name_none(api):
     api.put("/v1/topics/news", {"name": "News", "channels": ["webhook"]})
     assert api.put("/v1/topics/news", {"public": True})["name"] == "News"
     assert (channels(), channels(channels=["inbox"])) == (["webhook"], ["inbox"])
+    assert api.status(api.send(topics=["news", "unknown"]))["channels"] == ["webhook"]
+    api.put("/v1/topics/other", {"channels": ["inbox"]})
     send = {"to": {"topics": ["news", "other"]}, "title": "Hello"}
     refused(api.http.post("/v1/notifications", json=send), 422, "channels")
     api.put("/v1/topics/news", {"channels": None})
@@ -206,3 +208,46 @@ def test_a_block_works_in_both_directions_until_it_is_lifted(api):
     api.delete("/v1/users/ada/blocks/eve")
     publish(api, "second")
     assert [titles(api, user) for user in ("bob", "eve", "zoe")] == [["second"], [], ["second", "first"]]
+
+
+def test_unsubscribing_holds_for_a_user_who_is_imported_later(api):
+    api.delete("/v1/topics/news/subscribers/late@example.com")
+    api.upload("email\nlate@example.com\nother@example.com\n", topic="news")
+    assert [edge["user"] for edge in api.items("/v1/topics/news/subscribers")] == ["other@example.com"]
+
+
+def test_an_opt_out_covers_the_address_until_everything_is_asked_for_again(api):
+    def opted_out():
+        return [entry["topic"] for entry in api.items("/v1/suppressions", address="ada@example.com")]
+
+    api.load([{"id": "ada", "email": "ada@example.com", "topics": ["news"]}])
+    api.delete("/v1/topics/news/subscribers/ada")
+    assert opted_out() == ["news"]
+    api.put("/v1/topics/news/subscribers/ada", {"muted": True})
+    assert opted_out() == ["news"]
+    api.put("/v1/topics/news/subscribers/ada", {"muted": False})
+    assert opted_out() == []
+
+
+def test_erasure_takes_every_address_of_the_user_off_the_suppression_list(api):
+    api.load([{"id": "ada", "email": "old@example.com", "topics": ["news"]}])
+    api.delete("/v1/topics/news/subscribers/ada")
+    api.put("/v1/users/ada", {"email": "new@example.com"})
+    api.upload("email\ngone@example.com\n", topic="news", **{"as": "unsubscribed"})
+    for user in ("ada", "gone@example.com"):
+        api.delete(f"/v1/users/{user}")
+    assert [entry["address"] for entry in api.items("/v1/suppressions")] == [None] * 3
+
+
+def test_a_list_with_part_of_a_name_does_not_shorten_it(api):
+    api.put("/v1/users/ada@example.com", {"name": "Ada Lovelace"})
+    api.upload("Email,First Name,Last Name\nada@example.com,Ada,\n")
+    assert api.get("/v1/users/ada@example.com")["name"] == "Ada Lovelace"
+    api.upload("Email,First Name,Last Name\nada@example.com,Ada,King\n")
+    assert api.get("/v1/users/ada@example.com")["name"] == "Ada King"
+
+
+def test_a_send_only_key_subscribes_nobody(api):
+    sender = Api(api.url, api.post("/v1/keys", {"scope": "send"})["key"])
+    send = {"to": {"users": [{"id": "new", "topics": ["private"]}]}, "title": "Hello"}
+    refused(sender.http.post("/v1/notifications", json=send), 403, "topics")

@@ -23,7 +23,7 @@ FILLING = {
     "mailed": ":sent, n, n",
     "inbox": "0, n, 5000000, 0",
     "arrivals": "n + 1000000, n, 9000000000000, n, '[]'",
-    "broadcasts": "2, n + 1000000, n",
+    "broadcasts": "2, n + 1000000, n, n + 1000000",
     "retractions": "n + 1000000",
     "notifications": "n + :sent - 10000000, 2, 4, 1, NULL, 9000000000000, 0, '{}'",
     "contents": "n, '{}', '{}'",

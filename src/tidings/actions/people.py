@@ -46,9 +46,8 @@ def erase(tx: Tx, core: Core, app: int, user: str) -> None:
     if person.email:
         key, left = core.signer.address_key(person.email), subscriptions.left_by(tx, number)
         suppressions.add(tx, [Suppression(app, key, topic, "unsubscribed") for topic in left])
-    suppressions.forget_addresses(
-        tx, app, [core.signer.address_key(to) for to in (person.email, person.phone) if to]
-    )
+    addresses = person.id, person.email, person.phone
+    suppressions.forget_addresses(tx, app, number, [core.signer.address_key(to) for to in addresses if to])
     # Their blocks go with them, and what those kept out of others' inboxes must stay out.
     (others,) = blocks.around(tx, [(number, 0, 2**53)])
     core.directory.before_change(tx, sorted(others))
@@ -104,9 +103,13 @@ def subscribe(tx: Tx, core: Core, app: int, topic: str, ids: list[str], how: Sub
 
 
 def unsubscribe(tx: Tx, core: Core, app: int, topic: str, user: str) -> None:
-    found, person = topics.find(tx, app, topic), users.find(tx, app, user)
-    if found and person:
-        _leave(tx, core, app, person.number, [found], "api")
+    """It holds for a user or topic that is yet to be imported, and for the address under any id."""
+    found = topics.ensure(tx, [(app, topic)])[app, topic]
+    number = users.ensure(tx, [(app, user)])[app, user]
+    _leave(tx, core, app, number, [found], "api")
+    if address := users.contacts(tx, [number])[number].email:
+        key = core.signer.address_key(address)
+        suppressions.add(tx, [Suppression(app, key, found.id, "unsubscribed", address, number)])
 
 
 def topics_left_by(tx: Tx, grant: Grant) -> list[Topic]:
@@ -123,7 +126,13 @@ def unsubscribe_by_link(tx: Tx, core: Core, grant: Grant) -> list[Topic]:
         if person.email and core.signer.address_key(person.email) == grant.address_key:
             address = person.email
     suppressions.add(
-        tx, [Suppression(grant.app, grant.address_key, t.id, "unsubscribed", address) for t in left]
+        tx,
+        [
+            Suppression(
+                grant.app, grant.address_key, t.id, "unsubscribed", address, grant.user if address else None
+            )
+            for t in left
+        ],
     )
     return left
 

@@ -34,7 +34,7 @@ class Where(NamedTuple):
 def describe(tx: Tx, core: Core, entries: list[Entry]) -> list[views.Notification]:
     loaded = core.library.load(tx, [entry.id for entry in entries])
     ids = users.ids_of(tx, [user for n in loaded.values() for user in n.plan.users[:_LISTED_NAMES]])
-    return [_describe(core, entry, loaded[entry.id], ids, tx.now) for entry in entries]
+    return [_describe(core, entry, loaded[entry.id], ids) for entry in entries]
 
 
 def of_notification(
@@ -149,7 +149,7 @@ def _without_rows(
     elif inbox.is_purged(tx, broadcast) or {Status.delivered, Status.suppressed}.isdisjoint(statuses):
         return [], last
 
-    topic_ids, position = progress.topics, broadcast or progress.position
+    topic_ids, position = progress.topics, progress.position
     if position is None:
         named = topics.find_many(tx, [(entry.app, key) for key in notification.content.topics])
         topic_ids, position = tuple(topic.id for topic in named.values()), roster.LAST
@@ -176,7 +176,7 @@ def _without_rows(
 
 
 def _merged(tx: Tx, entry: Entry, piece: roster.Slice) -> list[Delivery]:
-    reached, refused = merge.as_published(tx, entry.id, piece, roster.read(tx, [piece])[0])
+    reached, refused = merge.as_published(tx, entry, piece, roster.read(tx, [piece])[0])
     return [
         *(Delivery(entry.id, user, Channel.inbox, Status.delivered) for user in reached),
         *(Delivery(entry.id, u, Channel.inbox, Status.suppressed, reason=why) for u, why in refused.items()),
@@ -233,7 +233,7 @@ def _show(
 
 
 def _describe(
-    core: Core, entry: Entry, notification: Notification, ids: dict[int, str], now: int
+    core: Core, entry: Entry, notification: Notification, ids: dict[int, str]
 ) -> views.Notification:
     content, plan, progress, counts = notification.content, notification.plan, entry.progress, entry.counts()
     named = [ids[user] for user in plan.users[:_LISTED_NAMES] if user in ids]
@@ -241,7 +241,7 @@ def _describe(
         id=str(entry.id),
         state=entry.state.name,
         counts={channel.name: {s.name: n for s, n in sorted(by.items())} for channel, by in counts.items()},
-        progress=_progress(entry, now),
+        progress=_progress(entry),
         to=views.To(named, list(content.topics), list(plan.addresses[:_LISTED_NAMES]), progress.audience),
         title=content.title,
         body=content.body,
@@ -263,7 +263,7 @@ def _describe(
     )
 
 
-def _progress(entry: Entry, now: int) -> views.Progress:
+def _progress(entry: Entry) -> views.Progress:
     """Channels go at their own pace, and the slowest sets the time left."""
     done = total = 0
     estimates: list[float | None] = [0]
@@ -275,7 +275,7 @@ def _progress(entry: Entry, now: int) -> views.Progress:
             cursor = entry.progress.cursors.get(channel)
             # Those without a device on a default channel are passed over, and leave no count.
             settled = max(settled, entry.progress.audience - waiting if cursor else 0)
-            elapsed = (now - (entry.progress.started_at or now)) / clock.SECOND
+            elapsed = entry.progress.worked_for / clock.SECOND
             estimates.append(
                 waiting * elapsed / settled if settled and entry.state is State.sending else None
             )

@@ -63,11 +63,12 @@ class Directory:
         return topic is not None
 
     def change_subscriptions(self, tx: Tx, changes: list[Change]) -> dict[tuple[int, int], int]:
-        """A change that overrules also lifts the opt-out of the user's address from that topic."""
+        """A change that overrules, and asks for everything, also lifts the opt-out of the user's
+        address from that topic."""
         if not changes:
             return {}
         flags = subscriptions.apply(tx, changes, self.before_change)
-        if rejoining := [change for change in changes if change.overrule]:
+        if rejoining := [change for change in changes if change.overrule and not flags[change[:2]]]:
             found = users.contacts(tx, [change.user for change in rejoining])
             addresses = [(found[c.user].app, found[c.user].email, c.topic) for c in rejoining]
             suppressions.lift(tx, [(app, self._signer.address_key(to), t) for app, to, t in addresses if to])
@@ -94,23 +95,27 @@ def check_only_creates(tx: Tx, app: int, records: list[UserRecord], earlier: set
         )
         if field := _forbidden_field(record, user, owners):
             raise Forbidden(
-                f"`{field}`: a send-only key cannot change that for an existing user. Use a full key."
+                f"`{field}`: a send-only key only adds new users and their addresses. Use a full key."
             )
 
 
 def _forbidden_field(
     record: UserRecord, user: User | None, owners: list[devices.Device | None]
 ) -> str | None:
+    # With a webhook of its own on a topic, the key could read all that is sent there.
+    if record.topics or record.blocks:
+        return "topics" if record.topics else "blocks"
     if user is None:
         return "devices" if any(owners) else None
     for field, stored in (("email", user.email), ("phone", user.phone)):
         if getattr(record, field) not in (UNSET, stored):
             return field
     for device, owner in zip(record.devices, owners, strict=True):
-        wanted = user.number, device.provider, None, device.secret or (owner and owner.secret)
-        if owner is None or (owner.user, owner.provider, owner.disabled, owner.secret) != wanted:
+        if owner is None or owner.user != user.number or owner.disabled:
             return "devices"
-    return "topics" if record.topics else "blocks" if record.blocks else None
+        if devices.updated(owner, device) != (owner.provider, owner.secret):
+            return "devices"
+    return None
 
 
 def _edge(topic: str | int | Edge) -> tuple[str, bool | None, bool | None]:

@@ -132,11 +132,21 @@ def updated(user: User, given: Profile, merge_data: bool = False) -> User:
             profile[field] = profile["data"] | value if merges else msgspec.to_builtins(value)
     return msgspec.structs.replace(
         user,
-        name=user.name if given.name is UNSET else given.name,
+        name=user.name
+        if given.name is UNSET or (merge_data and _is_part_of_name(user, given))
+        else given.name,
         email=user.email if given.email is UNSET else given.email,
         phone=user.phone if given.phone is UNSET else given.phone,
         profile=profile or None,
     )
+
+
+def _is_part_of_name(user: User, given: Profile) -> bool:
+    """A list that has only first names, or an empty cell for the last, does not shorten a name."""
+    from_parts = isinstance(given.data, dict) and not given.data.keys().isdisjoint(
+        ("first_name", "last_name")
+    )
+    return from_parts and set(str(given.name).split()) < set((user.name or "").split())
 
 
 def _store(tx: Tx, users: list[User]) -> None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, Required, TypedDict
+from typing import Any, Literal, NotRequired, Required, TypedDict
 
 Id = str | int
 
@@ -122,6 +122,7 @@ class Send(Content, total=False):
 class Post(Content):
     id: Id
     author: Id
+    idempotency_key: NotRequired[str]
 
 
 class Bounce(TypedDict, total=False):

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +116,10 @@ class OutboxStore:
     def _connect(self, create: bool) -> Any:
         if self._file:
             uri = f"{self._file.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
-            return sqlite3.connect(uri, uri=True, isolation_level=None)
+            connection = sqlite3.connect(uri, uri=True, isolation_level=None)
+            # One row that is not UTF-8 must fail alone, and not the query that reads it with the others.
+            connection.text_factory = partial(bytes.decode, errors="surrogateescape")
+            return connection
         import psycopg
 
         try:

@@ -73,7 +73,7 @@ class Relay:
             try:
                 # Raw, so that each value arrives just as it was written.
                 fields = msgspec.json.decode(row.body, type=dict[str, msgspec.Raw])
-            except (msgspec.DecodeError, RecursionError) as error:
+            except (ValueError, RecursionError) as error:
                 self._reject(row, f"The body is not a JSON object: {error}.")
                 continue
             if group and ("post" in (row.kind, group[0][0].kind) or size + len(row.body) > _BATCH_SIZE):

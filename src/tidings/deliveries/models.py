@@ -14,6 +14,7 @@ from tidings.storage.sql import Row
 # An id is the milliseconds since this moment, shifted to leave room for those made in the same one.
 _ID_EPOCH = 1_767_225_600_000
 _ID_SHIFT = 10
+_USUAL_STEP = 300
 
 
 def first_id_at(moment: int) -> int:
@@ -142,6 +143,12 @@ class Progress(msgspec.Struct, omit_defaults=True, gc=False):
     resumed_at: int | None = None
     # A receipt has come for a delivery whose attempt was not yet recorded.
     overtaken: bool = False
+    # Time spent sending, less pauses and outages; the last step that went into it, and when that was.
+    worked_for: int = 0
+    last_step: int = 0
+    worked_at: int = 0
+    # When something that an origin had held up last went out.
+    overflow_sent_at: int = 0
     own_lane: bool = False
     retracted: bool = False
 
@@ -168,6 +175,13 @@ class Entry(Row):
             counts[status] = total
         else:
             counts.pop(status, None)
+
+    def note_work(self, now: int) -> None:
+        """A gap much longer than the last one was a pause, and says nothing of the pace."""
+        progress = self.progress
+        gap = now - (progress.worked_at or progress.started_at or now)
+        progress.last_step = min(max(gap, 0), max(2 * progress.last_step, _USUAL_STEP))
+        progress.worked_for, progress.worked_at = progress.worked_for + progress.last_step, now
 
     def unexpanded_status(self, channel: Channel) -> tuple[Status, str | None]:
         """What holds for a recipient whose turn has not come, or never will."""

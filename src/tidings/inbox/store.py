@@ -48,10 +48,11 @@ _SHORT = 100
 _WHOLE = f"{_PAGE} LIMIT {_SHORT}"
 # The inner LIMIT only fixes the order of the joins: each user's edges, then a range of each topic.
 _OUTSTANDING = f"""FROM (
-        SELECT e.user_no, e.topic_id, e.flags, GREATEST(r.mark, e.since) AS after, r.up_to
+        SELECT e.user_no, e.topic_id, e.flags, e.since, GREATEST(r.mark, e.since) AS after, r.up_to
         FROM ROWS(:marks, user_no INT, mark INT, up_to INT) r CROSS JOIN subscriptions e
         WHERE e.user_no = r.user_no AND e.flags < :left LIMIT {2**62} OFFSET 0
-    ) s CROSS JOIN broadcasts b WHERE b.topic_id = s.topic_id AND b.position > s.after"""
+    ) s CROSS JOIN broadcasts b
+    WHERE b.topic_id = s.topic_id AND b.position > s.after AND b.started > s.since"""
 _OF_NOTIFICATION = "position IN (SELECT position FROM arrivals WHERE notification_id = :notification)"
 
 
@@ -79,13 +80,13 @@ def add_rows(tx: Tx, rows: list[tuple[int, list[int]]]) -> None:
         tx.run_batch(sql, rows, bucket=bucket)
 
 
-def broadcast(tx: Tx, app: int, notification: int, topics: tuple[int, ...]) -> int:
+def broadcast(tx: Tx, app: int, notification: int, topics: tuple[int, ...], started: int) -> int:
     """Stores a notification once for all subscribers, and returns its position."""
     position = tx.take("position")
     sql = "INSERT INTO arrivals VALUES (:position, :notification, :now, NULL, NULL)"
     tx.run(sql, position=position, notification=notification, now=tx.now)
-    sql = "INSERT INTO broadcasts SELECT :app, :position, t.value FROM EACH(:topics) t"
-    tx.run(sql, app=app, position=position, topics=topics)
+    sql = "INSERT INTO broadcasts SELECT :app, :position, t.value, :started FROM EACH(:topics) t"
+    tx.run(sql, app=app, position=position, topics=topics, started=started)
     return position
 
 

@@ -26,11 +26,13 @@ from tidings.deliveries.models import (
 )
 from tidings.deliveries.status import Channel
 from tidings.errors import BacklogFull, Conflict, TidingsError
+from tidings.inputs import KB
 from tidings.pipeline import merge, planning
 from tidings.pipeline.core import Core
 from tidings.pipeline.ledger import Ledger
 from tidings.pipeline.requests import Send
-from tidings.pipeline.start import SMALL, start
+from tidings.pipeline.start import SMALL, WRITTEN_AT_ONCE, start
+from tidings.providers import html_text, text
 from tidings.queue.lanes import EXPANSION, Priority
 from tidings.queue.outbox import Kind
 from tidings.storage.transaction import Tx
@@ -85,11 +87,16 @@ class Acceptor:
                 user = user.id
             ids.append(str(user))
         actor = None if send.actor is None else str(send.actor)
+        plan, body = planning.plan(core, caller.app, send, defaults, post), send.body
+        if send.html and not (send.title or body) and plan.channels != (Channel.email,):
+            body = text.cut(
+                html_text.extract(send.html), 64 * KB, text.utf8_bytes
+            )  # Or the other channels would show nothing.
         submission = _Submission(
             caller,
             send,
-            Content(send.title, send.body, send.url, send.data or None, names, actor, send.category),
-            planning.plan(core, caller.app, send, defaults, post),
+            Content(send.title, body, send.url, send.data, names, actor, send.category),
+            plan,
             ids,
             records,
         )
@@ -129,7 +136,7 @@ class Acceptor:
                             if earlier.notification in stored
                             else State.done
                         )
-                        s.answer = Receipt(str(earlier.notification), state.name, [])
+                        s.answer = Receipt(str(earlier.notification), state.name, self._warn_again(tx, s))
                     continue
                 if backlogs:
                     self._check_quota(s, backlogs)
@@ -154,6 +161,13 @@ class Acceptor:
         return cast(
             list[Receipt | TidingsError], [s.answer or (s.key and firsts[s.key].answer) for s in submissions]
         )
+
+    def _warn_again(self, tx: Tx, s: _Submission) -> list[str]:
+        """The first answer may be the one that was lost."""
+        app = s.caller.app
+        mine = [topics.find(tx, app, key) for key in s.content.topics]
+        audience = len(s.ids or s.plan.users) + sum(topic.subscribers for topic in mine if topic)
+        return planning.warnings(self._core, app, s.content, s.plan, mine, audience)
 
     def _check_quota(self, submission: _Submission, backlogs: dict[tuple[int, int, int], int]) -> None:
         app, priority = submission.caller.app, submission.send.priority
@@ -205,7 +219,8 @@ class Acceptor:
             if mine or plan.channels != _INBOX_ONLY:
                 s.warnings = planning.warnings(core, app, s.content, plan, mine, audience)
             # Starting a large send is quick: its audience is left to walks.
-            cost = audience if audience <= SMALL else len(plan.users)
+            at_once = WRITTEN_AT_ONCE if Channel.inbox in plan.channels else SMALL
+            cost = audience if audience <= at_once else len(plan.users)
             if plan.send_at is None and (cost <= room or not starting):
                 room -= cost
                 starting.append(entry)

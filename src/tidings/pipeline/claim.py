@@ -14,7 +14,7 @@ from tidings.pipeline.decide import Case, decide
 from tidings.pipeline.ledger import Ledger, Target, set_targets, targets_of
 from tidings.pipeline.record import Settlement, settle
 from tidings.pipeline.reopen import reopen
-from tidings.pipeline.start import SMALL, start
+from tidings.pipeline.start import SMALL, WRITTEN_AT_ONCE, start
 from tidings.pipeline.walk import walk
 from tidings.providers.contract import Recipient
 from tidings.queue import outbox
@@ -81,7 +81,9 @@ def reap(tx: Tx, core: Core) -> bool:
         ledger = Ledger(tx, core)
         ledger.open(job.notification for job in jobs)
         walk(ledger, [(job, SMALL) for job in jobs if job.kind is Kind.WALK])
-        settle(ledger, [_lapse(ledger, job) for job in jobs if job.kind is Kind.SEND])
+        settle(
+            ledger, [_lapse(ledger, job) for job in jobs if job.kind is Kind.SEND and _is_over(ledger, job)]
+        )
         if unheard := [job for job in jobs if job.kind is Kind.EVENTS]:
             outbox.delete(tx, [job.id for job in unheard])
             tx.after_commit(
@@ -113,7 +115,7 @@ def _work(ledger: Ledger, taken: dict[Lane, list[Job]], wanted: Mapping[Lane, in
             elif job.kind is Kind.START:
                 starting.append(ledger.entries[job.notification])
                 ledger.drop_job(job)
-                used[lane] += min(job.size, SMALL)
+                used[lane] += min(job.size, WRITTEN_AT_ONCE)
             elif job.kind is Kind.REOPEN:
                 used[lane] += min(job.size, SMALL)
                 reopen(ledger, job)
@@ -136,7 +138,7 @@ def _lease(ledger: Ledger, jobs: list[Job], wanted: Mapping[Lane, int]) -> tuple
         lane = by_key.get(job.lane)
         if job.kind is not Kind.SEND or lane is None or job.held or used[lane] >= wanted[lane]:
             continue
-        if job.expires_at <= tx.now:
+        if _is_over(ledger, job):
             settlements.append(_lapse(ledger, job))
             continue
         targets, room = targets_of(job), wanted[lane] - used[lane]
@@ -169,6 +171,18 @@ def _lease(ledger: Ledger, jobs: list[Job], wanted: Mapping[Lane, int]) -> tuple
     if settlements:
         settle(ledger, settlements)
     return leases, used
+
+
+def _is_over(ledger: Ledger, job: Job) -> bool:
+    """A slow origin's share of a campaign is expanded long before its turn, so it lasts while that moves."""
+    now, progress = ledger.tx.now, ledger.entries[job.notification].progress
+    is_campaign = progress.audience > ledger.core.settings.fanout.campaign_above
+    if is_campaign and outbox.CANCELLED < job.expires_at <= now and Lane.parse(job.lane).origin:
+        job.expires_at = max(
+            job.expires_at, progress.overflow_sent_at + ledger.notifications[job.notification].plan.ttl
+        )
+        ledger.save_job(job)
+    return job.expires_at <= now
 
 
 def _lapse(ledger: Ledger, job: Job) -> Settlement:

@@ -152,7 +152,7 @@ def _count(ledger: Ledger, page: Page, channel: Channel, found: Roster) -> None:
     if channel in entry.progress.cut:
         entry.count(channel, Status.cancelled, len(found.users))
     else:
-        reached, refused = merge.as_published(ledger.tx, entry.id, page.slice, found)
+        reached, refused = merge.as_published(ledger.tx, entry, page.slice, found)
         entry.count(channel, Status.suppressed, len(refused))
         entry.count(channel, Status.delivered, len(reached))
 

@@ -164,6 +164,9 @@ class Ledger:
             elif entry.finished_at is None:
                 entry.finished_at = tx.now
                 entry.state = State.cancelled if entry.state is State.cancelled else State.done
+        for entry in self._stored:
+            if entry.state is State.sending:
+                entry.note_work(tx.now)
         notifications.insert(tx, self._new)
         notifications.update(tx, self._stored)
         notifications.adjust_backlogs(tx, self._backlog)

@@ -29,15 +29,17 @@ class Behind(Exception):
         self.users = users
 
 
-def publish(ledger: Ledger, entry: Entry) -> bool:
+def publish(ledger: Ledger, entry: Entry, *, at_start: bool) -> bool:
     """Puts the notification in every subscriber's inbox at once. False if a walk must still count them."""
     tx, progress, plan = ledger.tx, entry.progress, ledger.notifications[entry.id].plan
-    position = progress.broadcast = inbox.broadcast(tx, entry.app, entry.id, progress.topics)
+    position = progress.broadcast = inbox.broadcast(
+        tx, entry.app, entry.id, progress.topics, progress.position or 0
+    )
     if plan.users:
         (named,) = roster.read(tx, [roster.Slice(plan, (), position)])
         refused = objections(plan, Channel.inbox, named)
         _copy(tx, [(position, entry.id, user, refused.get(user)) for user in named.users])
-    if plan.users or len(progress.topics) > 1:
+    if plan.users or len(progress.topics) > 1 or not at_start:
         return False
 
     (topic,) = topics.by_id(tx, list(progress.topics))
@@ -52,7 +54,7 @@ def publish(ledger: Ledger, entry: Entry) -> bool:
 
 
 def as_published(
-    tx: Tx, notification: int, piece: roster.Slice, now: roster.Roster
+    tx: Tx, entry: Entry, piece: roster.Slice, now: roster.Roster
 ) -> tuple[set[int], dict[int, str]]:
     """Who in the slice got a broadcast, and why the others did not. `now` is the slice as it stands.
 
@@ -64,9 +66,9 @@ def as_published(
     for members in subscriptions.members(tx, spans):
         outside.update(members.plain, (user for user, _ in members.flagged))
     outside.difference_update(now.users)
-    holding = inbox.holding(tx, piece.position, sorted(outside.union(objected)))
+    holding = inbox.holding(tx, entry.progress.broadcast or 0, sorted(outside.union(objected)))
     span = piece.after, piece.last
-    stored = store.page(tx, notification, Channel.inbox, [Status.suppressed], span, roster.LAST)
+    stored = store.page(tx, entry.id, Channel.inbox, [Status.suppressed], span, roster.LAST)
 
     reached = holding.union(now.users).difference(objected.keys() - holding, (d.user for d in stored))
     # One who was erased before it has a row that says so. One erased since leaves no trace.

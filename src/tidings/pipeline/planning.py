@@ -168,7 +168,7 @@ def _check_overrides(core: Core, app: int, overrides: Mapping[str, Mapping[str, 
 
 
 def _agreed(defaults: list[TopicSettings], setting: str) -> Any:
-    values = [getattr(settings, setting) for settings in defaults]
+    values = [value for settings in defaults if (value := getattr(settings, setting)) is not None]
     if any(value != values[0] for value in values):
         field = "from" if setting == "sender" else setting
         raise Invalid(

@@ -111,6 +111,8 @@ class Common(Input):
             inputs.within("url", inputs.line("url", self.url), inputs.MAX_URL_BYTES)
         if self.data:
             inputs.data("data", self.data)
+        else:
+            self.data = None  # So that a repeat is the same with `{}` as without.
         if self.task is not None:
             inputs.name("task", self.task)
         if self.category is not None:
@@ -149,6 +151,8 @@ class Post(Common, kw_only=True):
 
     id: str | int
     author: str | int
+    # Taken and not used: the post's id is its key.
+    idempotency_key: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -20,6 +20,8 @@ from tidings.storage.transaction import Tx
 
 # An audience up to this size is expanded in one go, and shares a lane with other small sends.
 SMALL = 1000
+# Up to this size its inbox rows are written in one go too, so that they arrive together as a broadcast does.
+WRITTEN_AT_ONCE = 10_000
 # Above this, the recipients that a cancel cuts off are counted and get no rows.
 _CANCELLED_ROWS = 10_000
 
@@ -125,6 +127,7 @@ def _deferred(ledger: Ledger, entry: Entry, channel: Channel) -> bool:
     due_at = _due_at(plan) + plan.delay(channel)
     if is_patient(plan, channel):
         due_at = max(due_at, entry.progress.resumed_at or 0)
+    at_once = WRITTEN_AT_ONCE if channel is Channel.inbox else SMALL
     lane = Lane(entry.app, entry.priority, entry.lane_task, INBOX)
     braked = (
         channel is Channel.inbox
@@ -132,9 +135,9 @@ def _deferred(ledger: Ledger, entry: Entry, channel: Channel) -> bool:
         and ledger.core.bus.controls.is_braked(lane)
     )
     if is_to_be_published(entry, channel) and not braked:
-        if merge.publish(ledger, entry):
+        if merge.publish(ledger, entry, at_start=True):
             return True
-    elif entry.progress.audience <= SMALL and not braked and due_at == _due_at(plan):
+    elif entry.progress.audience <= at_once and not braked and due_at == _due_at(plan):
         return False
     entry.progress.cursors[channel] = Cursor(
         entry.progress.audience, due_at=due_at if plan.delay(channel) else None

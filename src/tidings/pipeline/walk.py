@@ -25,7 +25,7 @@ def walk(ledger: Ledger, jobs: list[tuple[Job, int]]) -> list[int]:
         if (entry.id, channel) in steps:
             continue  # Another provider's job for the same cursor.
         if channel not in progress.cursors or (
-            is_to_be_published(entry, channel) and merge.publish(ledger, entry)
+            is_to_be_published(entry, channel) and merge.publish(ledger, entry, at_start=False)
         ):
             _finish(ledger, job)
             continue
@@ -35,9 +35,10 @@ def walk(ledger: Ledger, jobs: list[tuple[Job, int]]) -> list[int]:
             size = _COUNTING_PAGE
         elif progress.audience > fanout.campaign_above:
             size = max(min(size, fanout.shard_size - cursor.in_shard), 1)
-        position = (channel is Channel.inbox and progress.broadcast) or progress.position or 0
         after = roster.FIRST if cursor.after is None else cursor.after
-        piece = roster.Slice(ledger.notifications[entry.id].plan, progress.topics, position, after)
+        piece = roster.Slice(
+            ledger.notifications[entry.id].plan, progress.topics, progress.position or 0, after
+        )
         steps[entry.id, channel] = job, Page(entry, [channel], piece, job.expires_at), size
 
     roster.limit(ledger.tx, [(page.slice, size) for _, page, size in steps.values()])
@@ -60,10 +61,18 @@ def _advance(ledger: Ledger, job: Job, page: Page, found: roster.Roster) -> None
     if progress.audience > fanout.campaign_above and job.channel != Channel.inbox:
         cursor.in_shard += len(found.users)
         if cursor.in_shard >= fanout.shard_size:
-            cursor.in_shard, job.expires_at = 0, tx.now + page.slice.plan.ttl
+            cursor.in_shard, job.expires_at = 0, _next_deadline(page, tx.now)
             outbox.renew_walks(tx, job.notification, job.channel, job.expires_at)
     job.size, job.due_at, job.strikes = cursor.remaining, tx.now, 0
     ledger.save_job(job)
+
+
+def _next_deadline(page: Page, now: int) -> int:
+    """A shard's turn comes when the last one is through or has expired, so downtime counts against both."""
+    plan = page.slice.plan
+    if plan.post and page.deadline <= now:
+        return page.deadline  # The rest of a post would be later still.
+    return min(now, page.deadline) + plan.ttl
 
 
 def _finish(ledger: Ledger, job: Job) -> None:

@@ -3,16 +3,17 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from tidings import clock
 from tidings.limits.gate import TRIP, Gate
+from tidings.pipeline.dispatch.overflow import Place
 from tidings.pipeline.dispatch.recorder import Holding, Recorder
 from tidings.pipeline.ledger import Target
 from tidings.providers.contract import ACCEPTED, Outcome, Recipient, Verdict
 from tidings.providers.registry import Configured
-from tidings.queue.lanes import Priority
+from tidings.queue.lanes import Lane, Priority
 
 log = logging.getLogger(__name__)
 
@@ -27,15 +28,17 @@ _SEVERITY = {
     Verdict.MISCONFIGURED: TRIP,
     Verdict.UNREACHABLE: TRIP // 5,
     Verdict.THROTTLED: TRIP // 20,
-    Verdict.SUSPECT: TRIP // 100,
+    Verdict.SUSPECT: TRIP // 5,
     Verdict.RETRY: TRIP // 250,
 }
 # After a success this recent, a refusal that may be our fault is put down to the address.
 _PROVEN_FOR = 600
+_LONGEST_REST = 3600
 # With a fallback, opening the breaker stops nothing, so it takes less: even one message can fail over.
 _SEVERITY_WITH_FALLBACK = _SEVERITY | {Verdict.UNREACHABLE: TRIP, Verdict.RETRY: TRIP // 2}
-# Stands for the origin in the lane of one user's overflow.
+# These stand for the origin in the lane of one user's overflow, or of one device's.
 _USER = "user "
+_DEVICE = "device "
 _ACCEPTED = Verdict.ACCEPTED
 
 
@@ -46,21 +49,33 @@ class Origin:
         self.gate = gate
         self.waiting: deque[Parcel] = deque()
 
+    def free(self, priority: Priority, now: float) -> int:
+        """High priority may go a little past the window, so that hanging requests cannot shut it out."""
+        is_urgent = priority is Priority.high and not self.gate.tripped
+        return self.gate.free(now) + (1 + int(self.gate.window) // 10 if is_urgent else 0)
+
     def room(self) -> int:
         """How many more may wait in memory. The rest wait in the database, in a lane of their own."""
         return (0 if self.gate.tripped else 2 * int(self.gate.window)) - len(self.waiting)
 
 
 class Flight:
-    def __init__(self, configured: Configured, recorder: Recorder, wake: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        configured: Configured,
+        recorder: Recorder,
+        overflowing: Mapping[Place, set[Lane]],
+        wake: Callable[[], None],
+    ) -> None:
         self._name = configured.name
         self._origin_of = configured.provider.origin
         self._recorder = recorder
+        self._overflowing = overflowing
         self._wake = wake
         self._time = asyncio.get_running_loop().time
         self._ceiling = configured.concurrency
         self.gate = Gate(configured.concurrency, configured.concurrency)
-        self.origins: dict[str, Origin] = {}
+        self.origins: dict[Place, Origin] = {}
         self.finished = 0
         # By app, since one app is not shown another's.
         self.last_errors: dict[int, tuple[int, str]] = {}
@@ -69,10 +84,12 @@ class Flight:
         self._prompt: deque[Parcel] = deque()
         self._ready: deque[Parcel] = deque()
         self._flying: dict[int, Parcel] = {}
-        self._crowded: set[str] = set()
+        self._crowded: set[Place] = set()
         self._has_fallback = configured.fallback is not None
         # Requests in flight to each user's own URLs, however many origins those are spread over.
         self._of_user: dict[int, int] = {}
+        # Devices whose own URL has asked for a rest, and until when.
+        self._resting: dict[int, float] = {}
         self._user_share = max(configured.concurrency // 4, 1)
 
     @property
@@ -101,25 +118,30 @@ class Flight:
             free -= self._start(queue.popleft(), now)
         return True
 
-    def room_at(self, name: str, now: float) -> int:
-        """How many may be claimed from the lane of an origin's overflow."""
+    def room_at(self, lane: Lane, now: float) -> int:
+        """How many may be claimed for the origin of this overflow lane."""
+        name = lane.origin
         if name.startswith(_USER):
             return self._user_share - self._of_user.get(int(name.removeprefix(_USER)), 0)
-        origin = self.origins.get(name)
+        if name.startswith(_DEVICE):
+            return _FIRST_ORIGIN_WINDOW if self._resting.get(int(name.removeprefix(_DEVICE)), 0) <= now else 0
+        origin = self.origins.get((lane.app, name))
         if origin is None:
             return _FIRST_ORIGIN_WINDOW
-        free = origin.gate.free(now)
+        free = origin.free(lane.priority, now)
         # A busy origin that has answered lately will have room by the time that the claim is back.
         lively = now - origin.gate.last_success < 0.2
-        return max(free, 0) + origin.room() if free > 0 or lively else 0
+        return max(free, 0) + max(origin.room(), 0) if free > 0 or lively else 0
 
     def hand_back_stale(self, now: float) -> None:
         for queue in (self._urgent, self._prompt, self._ready):
             self._drop_stale(queue, "", now)
-        for name in list(self._crowded):
-            self._drop_stale(self.origins[name].waiting, name, now)
-            if not self.origins[name].waiting:
-                self._crowded.discard(name)
+        for place in list(self._crowded):
+            self._drop_stale(self.origins[place].waiting, place[1], now)
+            if not self.origins[place].waiting:
+                self._crowded.discard(place)
+        if self._resting:
+            self._resting = {device: until for device, until in self._resting.items() if until > now}
         if len(self.origins) > _ORIGINS_KEPT:
             self.origins = {n: o for n, o in self.origins.items() if _matters(o, now) or n in self._crowded}
 
@@ -144,12 +166,20 @@ class Flight:
             return False
         origin = None
         if (name := self._origin_of(recipient.address)) is not None:
-            origin = self.origins.get(name) or self._add_origin(name)
-            if origin.gate.free(now) <= 0:
-                self._wait_for(name, origin, parcel)
-                return False
-            if (own := self._of_user.get(target.user, 0)) >= self._user_share:
+            lane, own = holding.lease.lane, self._of_user.get(target.user, 0)
+            if own >= self._user_share:
                 self._recorder.hand_back(holding, target, f"{_USER}{target.user}")
+                return False
+            if self._resting and self._resting.get(target.device, 0) > now:
+                self._recorder.hand_back(holding, target, f"{_DEVICE}{target.device}")
+                return False
+            place = lane.app, name
+            if place in self._overflowing and self._would_jump_the_queue(lane, name):
+                self._recorder.hand_back(holding, target, name)
+                return False
+            origin = self.origins.get(place) or self._add_origin(place)
+            if origin.gate.free(now) <= 0 and origin.free(lane.priority, now) <= 0:
+                self._wait_for(name, origin, parcel)
                 return False
             self._of_user[target.user] = own + 1
             origin.gate.in_flight += 1
@@ -162,9 +192,16 @@ class Flight:
             self._done(parcel, origin, Outcome(Verdict.REJECTED, f"Internal error: {type(error).__name__}"))
         return True
 
-    def _add_origin(self, name: str) -> Origin:
+    def _would_jump_the_queue(self, lane: Lane, origin: str) -> bool:
+        """While other lanes' backlogs wait for an origin, this one's must take its turn among them."""
+        waiting = self._overflowing[lane.app, origin]
+        return (
+            lane.origin != origin and lane.priority is not Priority.high and len(waiting) > (lane in waiting)
+        )
+
+    def _add_origin(self, place: Place) -> Origin:
         # However well it has done, one origin that starts to hang leaves half of the slots to the others.
-        origin = self.origins[name] = Origin(Gate(_FIRST_ORIGIN_WINDOW, max(self._ceiling // 2, 1)))
+        origin = self.origins[place] = Origin(Gate(_FIRST_ORIGIN_WINDOW, max(self._ceiling // 2, 1)))
         return origin
 
     def _wait_for(self, name: str, origin: Origin, parcel: Parcel) -> None:
@@ -175,7 +212,7 @@ class Flight:
         else:
             self._recorder.hand_back(parcel[0], parcel[1], name)
             return
-        self._crowded.add(name)
+        self._crowded.add((parcel[0].lease.lane.app, name))
 
     def _done(self, parcel: Parcel, origin: Origin | None, outcome: Outcome) -> None:
         if self._flying.pop(id(parcel), None) is None:
@@ -195,6 +232,9 @@ class Flight:
         else:
             self.last_errors[holding.lease.lane.app] = clock.now(), outcome.reason
             self._learn(gate, parcel, outcome, now)
+            if outcome.verdict is Verdict.SUSPECT and gate.tripped and not outcome.personal:
+                # All fail alike, so it is our settings, and the delivery waits for them to be mended.
+                outcome = Outcome(Verdict.MISCONFIGURED, outcome.reason)
         if outcome is ACCEPTED:
             self._recorder.accepted(holding, target)
         else:
@@ -213,10 +253,14 @@ class Flight:
             gate.answered()
             return
         if verdict is Verdict.THROTTLED:
+            if outcome.retry_after and gate is not self.gate:
+                self._resting[target.device] = now + min(outcome.retry_after, _LONGEST_REST)
+            if outcome.personal:
+                return
             gate.slow_down(now)
         was_tripped = gate.tripped
         who = recipient.user or recipient.address
-        if self._has_fallback and gate is self.gate:
+        if self._has_fallback and gate is self.gate and not outcome.personal:
             gate.failed(now, (who, target.tries), _SEVERITY_WITH_FALLBACK[verdict], outcome.retry_after)
         else:
             gate.failed(now, who, _SEVERITY[verdict], outcome.retry_after)

@@ -49,6 +49,7 @@ class Recorder:
         self._loop = asyncio.get_running_loop()
         self.holdings: set[Holding] = set()
         self.unrecorded = 0
+        self.handed_back = 0
         self.handed_over = False
         self._writing: asyncio.Task[None] | None = None
         self._written_at = 0.0
@@ -75,6 +76,7 @@ class Recorder:
     def hand_back(self, holding: Holding, target: Target, origin: str = "") -> None:
         del holding.open[id(target)]
         holding.report.returned.setdefault(origin, []).append(target)
+        self.handed_back += 1
         self.unrecorded += 1
 
     def flush(self, now: float, *, idle: bool) -> None:

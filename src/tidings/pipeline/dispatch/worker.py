@@ -16,6 +16,7 @@ from tidings.pipeline import rescue
 from tidings.pipeline.claim import Claimed, Crashed, Lease, claim
 from tidings.pipeline.core import Core
 from tidings.pipeline.dispatch.flight import Flight
+from tidings.pipeline.dispatch.overflow import Overflow, Place
 from tidings.pipeline.dispatch.recorder import Holding, Recorder
 from tidings.pipeline.ledger import JOB_SIZE
 from tidings.providers.contract import Attachment, Message, Send
@@ -48,7 +49,8 @@ class Worker:
         self._loop = asyncio.get_running_loop()
         self._feed = core.bus.open_feed(app, configured.name)
         self._recorder = Recorder(core, configured.name, self._wake)
-        self._flight = Flight(configured, self._recorder, self._wake)
+        self._overflow = Overflow(core.bus.controls, core.settings.queue.open_low_lanes)
+        self._flight = Flight(configured, self._recorder, self._overflow.sources, self._wake)
         self._pacer = (
             Pacer(configured.rate, self._loop.time(), configured.ramp_up) if configured.rate else None
         )
@@ -118,6 +120,9 @@ class Worker:
             self._core.bus.set_stand_in(self._feed, self.configured.fallback if flight.gate.tripped else None)
         if flight.pump(now):
             self._wake()
+        if self._pacer:  # What was handed back never reached the provider.
+            self._pacer.spend(-self._recorder.handed_back)
+        self._recorder.handed_back = 0
         if self._feed.scheduler and not self._stopping and not self._recorder.behind:
             self._refill(now)
         self._recorder.flush(
@@ -140,7 +145,7 @@ class Worker:
         self._pace += (flight.finished / elapsed - self._pace) * min(elapsed * 5, 1)
         self._ticked_at, flight.finished = now, 0
         flight.hand_back_stale(now)
-        for lane in [lane for lane in self._blocked if self._flight.room_at(lane.origin, now) > 0]:
+        for lane in [lane for lane in self._blocked if flight.room_at(lane, now) > 0]:
             self._blocked.discard(lane)
             self._core.bus.offer(lane)
 
@@ -168,20 +173,23 @@ class Worker:
     def _choose(self, room: int, now: float) -> Counter[Lane]:
         scheduler, turn = self._feed.scheduler, min(room, JOB_SIZE)
         wanted: Counter[Lane] = Counter()
+        promised: Counter[Place] = Counter()
         while room >= turn and scheduler:
             lane = scheduler.next(turn)
-            amount = (
-                min(turn, max(self._flight.room_at(lane.origin, now) - wanted[lane], 0))
-                if lane.origin
-                else turn
-            )
+            if not lane.origin:
+                wanted[lane] += turn
+                room -= turn
+                continue
+            # The turn is the origin's, to share among all the lanes that wait for it.
+            self._overflow.add(lane)
+            amount = min(turn, max(self._flight.room_at(lane, now) - promised[lane.app, lane.origin], 0))
+            wanted += self._overflow.share((lane.app, lane.origin), amount)
+            promised[lane.app, lane.origin] += amount
+            room -= amount
             if amount < turn:
                 scheduler.refund(lane, turn, amount)
                 self._core.bus.withdraw(lane)
                 self._blocked.add(lane)
-            if amount:
-                wanted[lane] += amount
-                room -= amount
         return wanted
 
     async def _claim(self, wanted: Counter[Lane], express: bool) -> None:
@@ -203,7 +211,10 @@ class Worker:
             del self._claims[express]
             self._wake()
         for lane, amount in wanted.items():
-            self._feed.scheduler.refund(lane, amount, claimed.used[lane])
+            if not lane.origin:
+                self._feed.scheduler.refund(lane, amount, claimed.used[lane])
+            elif claimed.used[lane] < amount or not (lane in self._feed.scheduler or lane in self._blocked):
+                self._overflow.remove(lane)
         if self._pacer:
             self._pacer.spend(sum(len(lease.cleared) for lease in claimed.leases) - wanted.total())
         now = self._loop.time()
