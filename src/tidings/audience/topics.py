@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from tidings.audience.users import Name, by_app
+from tidings.audience.users import Name
 from tidings.errors import NotFound
 from tidings.inputs import FOLLOWERS
 from tidings.storage.sql import Row
@@ -44,7 +44,9 @@ def author_of(topic: str) -> str | None:
 def find_many(tx: Tx, names: Iterable[Name]) -> dict[Name, Topic]:
     sql = "SELECT * FROM topics WHERE app_id = :app AND key IN TEXTS(:keys)"
     return {
-        (app, t.key): t for app, keys in by_app(names).items() for t in tx.all(Topic, sql, app=app, keys=keys)
+        (app, t.key): t
+        for app, keys in _by_app(names).items()
+        for t in tx.all(Topic, sql, app=app, keys=keys)
     }
 
 
@@ -102,3 +104,10 @@ def adjust_sizes(tx: Tx, changes: list[tuple[int, int, int]]) -> None:
         FROM ROWS(:batch, topic INT, joined INT, mutes INT) r WHERE id = r.topic""",
         changes,
     )
+
+
+def _by_app(names: Iterable[Name]) -> dict[int, list[str]]:
+    grouped: dict[int, list[str]] = {}
+    for app, name in dict.fromkeys(names):
+        grouped.setdefault(app, []).append(name)
+    return grouped

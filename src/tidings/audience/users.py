@@ -14,6 +14,9 @@ from tidings.storage.transaction import Tx, to_json
 # A user as the outside knows them: the app, and the caller's own id.
 Name = tuple[int, str]
 
+# A probe for each: given a list of ids, PostgreSQL may go through all users of an app that it
+# takes for small.
+_NAMED = "FROM ROWS(:names, app INT, id TEXT) r CROSS JOIN users u WHERE u.app_id = r.app AND u.id = r.id"
 _IN_PROFILE = ("locale", "timezone", "quiet_hours", "data")
 
 
@@ -43,10 +46,9 @@ def get(tx: Tx, app: int, user: str) -> User:
 
 
 def find_many(tx: Tx, names: Iterable[Name]) -> dict[Name, User]:
-    sql = "SELECT * FROM users WHERE app_id = :app AND id IN TEXTS(:ids)"
-    return {
-        (u.app, u.id): u for app, ids in by_app(names).items() for u in tx.all(User, sql, app=app, ids=ids)
-    }
+    wanted = list(names)
+    found = tx.all(User, f"SELECT u.* {_NAMED}", names=wanted) if wanted else []
+    return {(user.app, user.id): user for user in found}
 
 
 def contacts(tx: Tx, numbers: list[int]) -> dict[int, User]:
@@ -73,13 +75,14 @@ def page(tx: Tx, app: int, after: str, limit: int) -> list[User]:
 
 def ensure(tx: Tx, names: Iterable[Name]) -> dict[Name, int]:
     """The number of each, creating those that are new."""
-    sql = "SELECT id, number FROM users WHERE app_id = :app AND id IN TEXTS(:ids)"
-    numbers: dict[Name, int] = {}
-    new = []
-    for app, ids in by_app(names).items():
-        known = dict(tx.all(tuple[str, int], sql, app=app, ids=ids))
-        numbers |= {(app, user): number for user, number in known.items()}
-        new += [User(0, app, user) for user in ids if user not in known]
+    wanted = list(dict.fromkeys(names))
+    rows = (
+        tx.all(tuple[int, str, int], f"SELECT u.app_id, u.id, u.number {_NAMED}", names=wanted)
+        if wanted
+        else []
+    )
+    numbers = {(app, user): number for app, user, number in rows}
+    new = [User(0, *name) for name in wanted if name not in numbers]
     _store(tx, new)
     return numbers | {(user.app, user.id): user.number for user in new}
 
@@ -112,13 +115,6 @@ def lock_marks(tx: Tx, numbers: list[int]) -> dict[int, int]:
 
 def delete(tx: Tx, number: int) -> None:
     tx.run("DELETE FROM users WHERE number = :number", number=number)
-
-
-def by_app(names: Iterable[Name]) -> dict[int, list[str]]:
-    grouped: dict[int, list[str]] = {}
-    for app, name in dict.fromkeys(names):
-        grouped.setdefault(app, []).append(name)
-    return grouped
 
 
 def updated(user: User, given: Profile, merge_data: bool = False) -> User:

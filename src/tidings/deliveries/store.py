@@ -84,8 +84,12 @@ def update_alike(tx: Tx, groups: list[tuple[Delivery, list[tuple[int, int]]]]) -
                     reason = :reason,
                     attempts = '[[' || r.device || CAST(:rest AS TEXT)
                 FROM ROWS(:batch, u INT, device INT) r
-                WHERE notification_id = :notification AND channel = :channel AND user_no = r.u""",
+                WHERE notification_id = :notification AND channel = :channel AND user_no = r.u
+                    AND user_no BETWEEN :first AND :last""",
                 some,
+                # PostgreSQL may take the notification for a small one, and go through all its rows.
+                first=min(some)[0],
+                last=max(some)[0],
                 **structs.asdict(like) | {"rest": to_json(like.attempts).removeprefix("[[0")},
             )
     update(
