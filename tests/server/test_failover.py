@@ -74,7 +74,10 @@ def test_a_provider_that_only_answers_with_errors_fails_over_and_either_brake_ho
     server = launch()
     main, spare = with_fallback(server, simulate)
     main.fail(ANY, None)
-    assert attempts(server, mail(server, "ada"))[-2:] == [("main", "failed"), ("spare", "accepted")]
+    sent = mail(server, "ada", "eve")
+    assert {(d["status"], d["attempts"][-1]["provider"]) for d in server.deliveries(sent)} == {
+        ("dispatched", "spare")
+    }
 
     for count, braked in enumerate(("main", "spare"), 1):
         server.post("/v1/queues/pause", {"provider": braked})
@@ -87,6 +90,14 @@ def test_a_provider_that_only_answers_with_errors_fails_over_and_either_brake_ho
         server.post("/v1/queues/resume", {"provider": braked})
         server.finished(held)
         assert attempts(server, held)[-1] == ("spare", "accepted")
+
+
+def test_one_greylisted_recipient_fails_nothing_over(launch, simulate):
+    server = launch()
+    main, spare = with_fallback(server, simulate)
+    main.fail("ada@example.com", 3)
+    assert attempts(server, mail(server, "ada")) == [("main", "failed")] * 3 + [("main", "accepted")]
+    assert spare.attempts == []
 
 
 def test_others_go_on_while_a_provider_is_down_and_its_backlog_then_drains(launch, simulate, outside):

@@ -255,13 +255,20 @@ class Flight:
         if verdict is Verdict.THROTTLED:
             if outcome.retry_after and gate is not self.gate:
                 self._resting[target.device] = now + min(outcome.retry_after, _LONGEST_REST)
-            if outcome.personal:
+            # One room's limit says nothing of a chat service. A provider's own gate heeds many such answers.
+            if outcome.personal and gate is not self.gate:
                 return
             gate.slow_down(now)
         was_tripped = gate.tripped
         who = recipient.user or recipient.address
-        if self._has_fallback and gate is self.gate and not outcome.personal:
-            gate.failed(now, (who, target.tries), _SEVERITY_WITH_FALLBACK[verdict], outcome.retry_after)
+        if self._has_fallback and gate is self.gate:
+            # What is said of one address counts once, however often it is said.
+            gate.failed(
+                now,
+                who if outcome.personal else (who, target.tries),
+                _SEVERITY_WITH_FALLBACK[verdict],
+                outcome.retry_after,
+            )
         else:
             gate.failed(now, who, _SEVERITY[verdict], outcome.retry_after)
         if gate.tripped and not was_tripped and gate is self.gate:
