@@ -11,7 +11,6 @@ import pytest
 
 from harness import KEY, LOOPBACK, PUBLIC_URL, Api
 from tidings import clock, server
-from tidings.api.asgi import Application
 from tidings.settings import Settings
 
 
@@ -25,8 +24,8 @@ class Embedded(Api):
         own = {"data": str(folder), "database_url": database_url, "api_key": KEY}
         chosen = msgspec.convert(defaults | own | settings, Settings)
         services = self.run(self._stack.enter_async_context(server.running(chosen)))
-        self.core = services.core
-        self._transport = httpx.ASGITransport(Application(services, server.ALL_ROUTES))
+        self.services, self.core = services, services.core
+        self._transport = httpx.ASGITransport(server.application(services))
         self.http = httpx.Client(
             base_url=PUBLIC_URL,
             headers={"Authorization": f"Bearer {KEY}"},

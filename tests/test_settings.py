@@ -108,7 +108,7 @@ def test_a_rate_is_a_number_or_a_count_per_period(rate, per_second):
     )
 
 
-@pytest.mark.parametrize("rate", [0, -1, "fast", "5/week", "inf", "nan/day"])
+@pytest.mark.parametrize("rate", [0, -1, "fast", "5/fortnight", "inf", "nan/day"])
 def test_a_bad_rate_is_refused(rate):
     with pytest.raises(Invalid, match="`rate`"):
         inputs.convert({"type": "smtp", "rate": rate}, settings.ProviderSettings)

@@ -1,9 +1,5 @@
 """Every measurement, by the name that runs it. Each one's docstring is its method."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
-
-from bench.figures import Figure
 from bench.measurements import (
     campaign,
     channels,
@@ -14,16 +10,12 @@ from bench.measurements import (
     inbox,
     isolation,
     latency,
+    links,
+    prices,
+    recipients,
+    streams,
 )
-from bench.run import Run
-
-
-class Measurement(NamedTuple):
-    measure: Callable[[Run], Iterator[Figure]]
-    programs: tuple[str, ...] = ()
-    peer: str | None = None
-    by_default: bool = True
-
+from bench.measurements.entry import Measurement
 
 MEASUREMENTS = {
     "sends": Measurement(inbox.single_sends, programs=("wrk",), peer="ntfy"),
@@ -48,5 +40,9 @@ MEASUREMENTS = {
     "post-to-push": Measurement(latency.post_to_push),
     "post-to-inbox": Measurement(latency.post_to_inbox),
     "storage": Measurement(footprint.stored_bytes),
+    **recipients.MEASUREMENTS,
+    **streams.MEASUREMENTS,
+    **links.MEASUREMENTS,
+    **prices.MEASUREMENTS,
     "huge": Measurement(huge.huge_posts, by_default=False),
 }

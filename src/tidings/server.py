@@ -15,11 +15,12 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import uvloop
 
 from tidings import clock, settings, telemetry
-from tidings.actions import retention
+from tidings.actions import identity, retention, shortening, streaming
 from tidings.actions.inboxes import Inboxes
 from tidings.api.asgi import Application
 from tidings.api.call import Services
@@ -32,6 +33,7 @@ from tidings.audience.directory import Directory
 from tidings.deliveries.ids import DeliveryIds
 from tidings.deliveries.notifications import Library
 from tidings.errors import CannotStart, Invalid, Unavailable
+from tidings.live.pubsub import PubSub
 from tidings.net.guard import Guard
 from tidings.pipeline import duties, merge, receipts, rescue
 from tidings.pipeline.accept import Acceptor
@@ -40,6 +42,7 @@ from tidings.pipeline.dispatch.fleet import Fleet
 from tidings.pipeline.dispatch.worker import Worker
 from tidings.pipeline.expander import Expander
 from tidings.pipeline.routes import Routes
+from tidings.prices import service as prices
 from tidings.providers import registry
 from tidings.providers import store as stored_providers
 from tidings.queue import controls
@@ -50,11 +53,13 @@ from tidings.signing import Signer
 from tidings.storage import engines, facts
 from tidings.storage.database import Database
 from tidings.storage.transaction import Tx
-from tidings.web import reference, unsubscribe
+from tidings.web import accounts, redirects, reference, unsubscribe
 
 log = logging.getLogger("tidings.server")
 
-ALL_ROUTES = [*ROUTES, *unsubscribe.routes, *reference.routes_for([*ROUTES, *unsubscribe.routes])]
+_DOCUMENTED = [*ROUTES, *unsubscribe.routes, *accounts.routes]
+ALL_ROUTES = [*_DOCUMENTED, *reference.routes_for(_DOCUMENTED)]
+_PROBES = ("/healthz", "/readyz", "/metrics")
 
 
 def main(flags: Mapping[str, object]) -> int:
@@ -90,6 +95,7 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
             database=database,
             bus=bus,
             relay=Relay(database, bus),
+            pubsub=PubSub(),
             routes=Routes(),
             signer=signer,
             guard=Guard(chosen.network.allow, public=chosen.network.public),
@@ -110,7 +116,27 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
             stack.callback(task.cancel)
         key = chosen.api_key or _kept(folder / "api-key", apps.new_secret())
         keyring = Keyring(database, key, app_ids)
-        yield Services(core, keyring, Acceptor(core), Inboxes(core), fleet, partial(receipts.apply, core))
+        acceptor, inboxes = Acceptor(core), Inboxes(core)
+        yield Services(
+            core=core,
+            keyring=keyring,
+            acceptor=acceptor,
+            inboxes=inboxes,
+            fleet=fleet,
+            identity=await stack.enter_async_context(identity.running(core, acceptor)),
+            streams=await stack.enter_async_context(streaming.running(core, inboxes)),
+            shortener=await stack.enter_async_context(shortening.running(core)),
+            prices=await stack.enter_async_context(prices.running(core, acceptor)),
+            apply_receipts=partial(receipts.apply, core),
+        )
+
+
+def application(services: Services) -> Any:
+    """The ASGI application, with what this process's roles serve."""
+    chosen = services.core.settings
+    served = ALL_ROUTES if chosen.has_role("api") else [r for r in ALL_ROUTES if r.path in _PROBES]
+    api = Application(services, served)
+    return redirects.in_front_of(api, services, ALL_ROUTES) if chosen.has_role("redirect") else api
 
 
 async def _start_stored_providers(core: Core, fleet: Fleet, app_names: dict[int, str]) -> None:
@@ -171,7 +197,7 @@ async def _serve(chosen: Settings) -> None:
 
     async with running(chosen) as services:
         listening = _listen(chosen)
-        listener = Listener(Application(services, ALL_ROUTES))
+        listener = Listener(application(services))
         serving = asyncio.create_task(listener.serve([listening]))
         serving.add_done_callback(lambda _: stop.set())
         _announce(chosen, services, listening, key_file, show_key=key_is_new or sys.stdout.isatty())
@@ -182,6 +208,7 @@ async def _serve(chosen: Settings) -> None:
         await stop.wait()
         log.info("stopping")
         services.draining = listener.should_exit = True
+        services.streams.close()
         await serving
     log.info("stopped")
 

@@ -5,15 +5,14 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from tidings import clock
+from tidings.actions.inbox_items import Items
 from tidings.actions.views import InboxItem
-from tidings.audience import subscriptions, topics, users
+from tidings.audience import subscriptions, users
 from tidings.errors import NotFound
 from tidings.inbox import store
 from tidings.inbox.store import ItemState
 from tidings.pipeline import merge
 from tidings.pipeline.core import Core
-from tidings.storage.cache import Cache
 from tidings.storage.transaction import Tx
 
 T = TypeVar("T")
@@ -42,8 +41,7 @@ class _Unsure(NamedTuple):
 class Inboxes:
     def __init__(self, core: Core) -> None:
         self._core = core
-        # What is at a position never changes, and is the same for all who have it, but for being read.
-        self._items: Cache[int, InboxItem] = Cache(32 << 20)
+        self.items = Items(core)
 
     async def read(self, app: int, user: str, before: int, limit: int, unread_only: bool) -> Page:
         core = self._core
@@ -103,41 +101,7 @@ class Inboxes:
             rows, unread = store.page(tx, user, before, limit + 1, up_to), store.count_unread(tx, user)
 
         shown = dict(rows[:limit])
-        items = self._items.get_many(shown)
-        if len(items) < len(shown):
-            items |= self._load(tx, app, user, [position for position in shown if position not in items])
+        items = self.items.at(tx, app, user, shown)
         replace = msgspec.structs.replace
         page = [replace(items[at], read=True) if state else items[at] for at, state in shown.items()]
         return Page(page, rows[limit - 1][0] if len(rows) > limit else None, unread)
-
-    def _load(self, tx: Tx, app: int, user: int, positions: list[int]) -> dict[int, InboxItem]:
-        arrivals = store.arrivals_at(tx, positions)
-        notifications = self._core.library.load(tx, [number for _, number, _ in arrivals])
-        items = {}
-        for position, number, arrived_at in arrivals:
-            notification = notifications[number]
-            content, names = notification.content, notification.content.topics
-            if differs_by_user := len(names) > 1 or bool(names and notification.plan.users):
-                names = _own_topics(tx, app, user, names)
-            items[position] = InboxItem(
-                id=str(number),
-                title=content.title,
-                body=content.body,
-                url=content.url,
-                data=content.data or {},
-                topic=names[0] if names else None,
-                actor=content.actor,
-                category=content.category,
-                read=False,
-                created_at=clock.to_datetime(arrived_at),
-            )
-            if not differs_by_user:
-                self._items.put(position, items[position], notification.size)
-        return items
-
-
-def _own_topics(tx: Tx, app: int, user: int, names: tuple[str, ...]) -> tuple[str, ...]:
-    """Of a send's topics, a user is shown only one that they have been in."""
-    found = topics.find_many(tx, [(app, name) for name in names])
-    edges = subscriptions.flags_of(tx, [(topic.id, user) for topic in found.values()])
-    return tuple(name for name in names if (app, name) in found and (found[app, name].id, user) in edges)

@@ -12,7 +12,7 @@ import msgspec
 
 from tidings import inputs
 from tidings.api.call import Call, Message, Problem, Services
-from tidings.api.routing import Access, Content, Route, Router
+from tidings.api.routing import Access, Content, Route, Router, Takeover
 from tidings.apps.keyring import Caller, Credentials
 from tidings.errors import (
     Forbidden,
@@ -43,7 +43,7 @@ class Application:
     ) -> None:
         route = None
         try:
-            route, values = self._router.match(scope["method"], scope["raw_path"])
+            route, values = self._router.match(scope.get("method", "GET"), scope["raw_path"])
             call = Call(self._services, scope, receive)
             if route.scopes:
                 credentials = call.headers.get(b"authorization"), call.headers.get(b"tidings-app")
@@ -69,6 +69,12 @@ class Application:
                 TidingsError("Something went wrong in the server. Its log has the cause."), route
             )
 
+        if type(reply) is Takeover:
+            await reply.run(scope, receive, send)
+            return
+        if scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+            return
         if reply is None:
             status, body, headers = 204, b"", []
         elif isinstance(reply, Content):

@@ -9,8 +9,11 @@ from urllib.parse import unquote
 from msgspec import Meta, Struct
 
 from tidings import inputs
+from tidings.actions.identity import Identity
 from tidings.actions.importing import Import
 from tidings.actions.inboxes import Inboxes
+from tidings.actions.shortening import Shortener
+from tidings.actions.streaming import Streams
 from tidings.actions.views import Page
 from tidings.apps.keyring import Caller, Keyring
 from tidings.errors import Invalid, Malformed, TidingsError, TimedOut, TooLarge
@@ -19,6 +22,7 @@ from tidings.pipeline import merge
 from tidings.pipeline.accept import Acceptor
 from tidings.pipeline.core import Core
 from tidings.pipeline.dispatch.fleet import Fleet
+from tidings.prices.service import Prices
 from tidings.providers.contract import Receipt
 from tidings.storage.transaction import Tx
 
@@ -37,6 +41,10 @@ class Services:
     acceptor: Acceptor
     inboxes: Inboxes
     fleet: Fleet
+    identity: Identity
+    streams: Streams
+    shortener: Shortener
+    prices: Prices
     apply_receipts: Callable[[Tx, list[tuple[int | None, Receipt]]], list[bool]]
     imports: dict[tuple[int, str], Import] = field(default_factory=dict)
     draining: bool = False

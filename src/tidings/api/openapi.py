@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from tidings.api.call import Problem
-from tidings.api.routing import Access, Content, Route
+from tidings.api.routing import Access, Content, Route, Takeover
 
 _APP_HEADER = {
     "name": "Tidings-App",
@@ -26,7 +26,7 @@ _TAKE_IDEMPOTENCY_KEYS = ("send", "send_batch")
 
 def document(routes: list[Route]) -> dict[str, Any]:
     shapes = [Problem, *(s for r in routes for s in (r.query, r.body, r.reply, *r.consumes.values()))]
-    shapes = [shape for shape in dict.fromkeys(shapes) if shape not in (None, Content)]
+    shapes = [shape for shape in dict.fromkeys(shapes) if shape not in (None, Content, Takeover)]
     references, components = msgspec.json.schema_components(
         shapes, ref_template="#/components/schemas/{name}"
     )

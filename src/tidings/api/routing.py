@@ -23,6 +23,7 @@ class Access(enum.Enum):
     RECEIPTS = ("receipts", "full", "operator")
     FULL = ("full", "operator")
     OPERATOR = ("operator",)
+    USER = ("user",)
 
 
 class Content(NamedTuple):
@@ -32,6 +33,12 @@ class Content(NamedTuple):
     body: bytes
     status: int = 200
     headers: tuple[tuple[bytes, bytes], ...] = ()
+
+
+class Takeover(NamedTuple):
+    """A reply that speaks ASGI itself from here on: a stream, or a WebSocket."""
+
+    run: Callable[[Any, Any, Any], Awaitable[None]]
 
 
 @dataclass(slots=True)

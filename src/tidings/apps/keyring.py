@@ -1,8 +1,9 @@
 """Who is calling: from a bearer key to an app and a scope."""
 
 import hmac
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from tidings import clock
 from tidings.apps import store
 from tidings.apps.store import Key, Scope
 from tidings.errors import Forbidden, Unauthorized
@@ -16,7 +17,11 @@ Credentials = tuple[bytes | None, bytes | None]
 class Caller(NamedTuple):
     app: int
     app_name: str
-    scope: Scope
+    scope: Scope | Literal["user"]
+    # For a user token: whose it is, by id and by number, and when it ends.
+    user: str = ""
+    user_no: int = 0
+    expires_at: int = clock.NEVER
 
 
 class Keyring:

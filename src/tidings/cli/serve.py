@@ -11,6 +11,12 @@ def add_serve(parser: Parser) -> None:
     parser.add_argument("--data", metavar="DIR", help="for the database and the key (default: tidings-data)")
     parser.takes_settings()
     parser.add_argument("--paused", action="store_true", default=None, help="accept sends, but hold them")
+    parser.add_argument(
+        "--role",
+        action="append",
+        choices=["api", "redirect", "worker", "crawler"],
+        help="do only this; may be repeated (default: everything)",
+    )
     parser.flag("--json", "write the log as JSON, also on a terminal")
     parser.set_defaults(run=_serve)
 
@@ -18,6 +24,6 @@ def add_serve(parser: Parser) -> None:
 def _serve(arguments: Arguments) -> Exit:
     from tidings import server
 
-    flags = {name: getattr(arguments, name) for name in ("host", "port", "data", "paused")}
+    flags = {name: getattr(arguments, name) for name in ("host", "port", "data", "paused", "role")}
     flags["config"] = settings_file(arguments.config)
     return Exit(server.main(flags | {"log_format": "json" if arguments.json else None}))

@@ -9,17 +9,38 @@ from typing import Any, Self, TypeVar, cast
 import httpx
 
 from tidings.client.audience import AudienceCalls
+from tidings.client.identity import IdentityCalls
 from tidings.client.inboxes import InboxCalls
+from tidings.client.links import LinkCalls
 from tidings.client.operating import OperatorCalls
+from tidings.client.preferences import PreferenceCalls
+from tidings.client.prices import PriceCalls
 from tidings.client.providers import ProviderCalls
 from tidings.client.receipts import ReceiptCalls
 from tidings.client.sending import SendingCalls
 from tidings.client.steps import Pager, Steps
+from tidings.client.templates import TemplateCalls
 
 T = TypeVar("T")
 
 
-class Tidings(SendingCalls, AudienceCalls, InboxCalls, OperatorCalls, ProviderCalls, ReceiptCalls):
+class _Calls(
+    SendingCalls,
+    AudienceCalls,
+    PreferenceCalls,
+    IdentityCalls,
+    InboxCalls,
+    TemplateCalls,
+    LinkCalls,
+    PriceCalls,
+    OperatorCalls,
+    ProviderCalls,
+    ReceiptCalls,
+):
+    pass
+
+
+class Tidings(_Calls):
     """A client for a Tidings server. It keeps connections open, and threads may share it."""
 
     def close(self) -> None:
@@ -53,7 +74,7 @@ class Tidings(SendingCalls, AudienceCalls, InboxCalls, OperatorCalls, ProviderCa
             yield from items
 
 
-class AsyncTidings(SendingCalls, AudienceCalls, InboxCalls, OperatorCalls, ProviderCalls, ReceiptCalls):
+class AsyncTidings(_Calls):
     """`Tidings` for asyncio: await its methods, and go through its lists with `async for`."""
 
     async def aclose(self) -> None:

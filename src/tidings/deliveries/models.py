@@ -50,6 +50,15 @@ class Content(msgspec.Struct, omit_defaults=True, gc=False):
     category: str | None = None
 
 
+class Text(msgspec.Struct, frozen=True, gc=False):
+    """The words that one recipient gets on one channel."""
+
+    title: str | None = None
+    body: str | None = None
+    html: str | None = None
+    url: str | None = None
+
+
 class Style(msgspec.Struct, omit_defaults=True, gc=False):
     """What providers are told beside the content."""
 

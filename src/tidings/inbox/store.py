@@ -56,9 +56,8 @@ _OUTSTANDING = f"""FROM (
 _OF_NOTIFICATION = "position IN (SELECT position FROM arrivals WHERE notification_id = :notification)"
 
 
-def deliver(tx: Tx, arrivals: list[Arrival]) -> None:
-    if not arrivals:
-        return
+def deliver(tx: Tx, arrivals: list[Arrival]) -> list[tuple[int, list[int]]]:
+    """Returns the (position, users) of each."""
     numbered = list(enumerate(arrivals, tx.take("position", len(arrivals))))
     tx.run_batch(
         """INSERT INTO arrivals SELECT position, notification, :now, last_user, users
@@ -66,7 +65,9 @@ def deliver(tx: Tx, arrivals: list[Arrival]) -> None:
         [(position, notification, users[-1], users) for position, (notification, users) in numbered],
         now=tx.now,
     )
-    add_rows(tx, [(position, users) for position, (_, users) in numbered])
+    rows = [(position, users) for position, (_, users) in numbered]
+    add_rows(tx, rows)
+    return rows
 
 
 def add_rows(tx: Tx, rows: list[tuple[int, list[int]]]) -> None:

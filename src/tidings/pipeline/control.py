@@ -3,6 +3,7 @@
 from tidings.deliveries.models import Entry, State
 from tidings.deliveries.status import Channel, Status
 from tidings.errors import Conflict
+from tidings.inbox import news
 from tidings.inbox import store as inbox
 from tidings.pipeline import reopen
 from tidings.pipeline.ledger import Ledger
@@ -62,6 +63,7 @@ def retract(ledger: Ledger, entry: Entry) -> None:
     cancel(ledger, [entry])
     entry.progress.retracted = True
     inbox.retract(ledger.tx, entry.id)
+    ledger.tx.after_commit(ledger.core.pubsub.publish, news.RETRACTED, entry.id)
 
 
 def retry(ledger: Ledger, entry: Entry, expired: bool) -> None:

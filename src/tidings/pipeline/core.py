@@ -7,6 +7,7 @@ from tidings.apps.hooks import Hook
 from tidings.audience.directory import Directory
 from tidings.deliveries.ids import DeliveryIds
 from tidings.deliveries.notifications import Library
+from tidings.live.pubsub import PubSub
 from tidings.net.guard import Guard
 from tidings.pipeline.routes import Routes
 from tidings.queue.bus import Bus
@@ -23,6 +24,7 @@ class Core:
     database: Database
     bus: Bus
     relay: Relay
+    pubsub: PubSub
     routes: Routes
     signer: Signer
     guard: Guard

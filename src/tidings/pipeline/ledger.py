@@ -12,6 +12,7 @@ from tidings import clock
 from tidings.deliveries import notifications, store
 from tidings.deliveries.models import Entry, Notification, State
 from tidings.deliveries.status import PENDING, Channel, Status, derive
+from tidings.inbox import news
 from tidings.inbox import store as inbox
 from tidings.pipeline import events
 from tidings.pipeline.core import Core
@@ -144,8 +145,11 @@ class Ledger:
         self._deliveries = []
 
     def write_arrivals(self) -> None:
-        inbox.deliver(self.tx, self.arrivals)
-        self.arrivals = []
+        if self.arrivals:
+            self.tx.after_commit(
+                self.core.pubsub.publish, news.ARRIVED, inbox.deliver(self.tx, self.arrivals)
+            )
+            self.arrivals = []
 
     def commit(self) -> None:
         tx = self.tx

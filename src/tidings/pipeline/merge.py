@@ -10,6 +10,7 @@ from tidings.deliveries import store
 from tidings.deliveries.models import Entry
 from tidings.deliveries.notifications import Library
 from tidings.deliveries.status import Channel, Status
+from tidings.inbox import news
 from tidings.inbox import store as inbox
 from tidings.pipeline import roster
 from tidings.pipeline.core import Core
@@ -35,10 +36,13 @@ def publish(ledger: Ledger, entry: Entry, *, at_start: bool) -> bool:
     position = progress.broadcast = inbox.broadcast(
         tx, entry.app, entry.id, progress.topics, progress.position or 0
     )
+    tx.after_commit(ledger.core.pubsub.publish, news.BROADCAST, (position, progress.topics))
     if plan.users:
         (named,) = roster.read(tx, [roster.Slice(plan, (), position)])
         refused = objections(plan, Channel.inbox, named)
         _copy(tx, [(position, entry.id, user, refused.get(user)) for user in named.users])
+        shown = [user for user in named.users if user not in refused]
+        tx.after_commit(ledger.core.pubsub.publish, news.ARRIVED, [(position, shown)])
     if plan.users or len(progress.topics) > 1 or not at_start:
         return False
 

@@ -1,9 +1,28 @@
 """The HTTP API, a module for each subject. Handlers parse, call and answer; they hold no SQL and no rules."""
 
-from tidings.api.routes import admin, inbox, notifications, providers, queues, receipts, system, topics, users
+from tidings.api import mirror
+from tidings.api.routes import (
+    accounts,
+    admin,
+    inbox,
+    links,
+    live,
+    me,
+    notifications,
+    preferences,
+    prices,
+    providers,
+    queues,
+    receipts,
+    system,
+    templates,
+    topics,
+    users,
+)
 
-ROUTES = [
-    route
-    for module in (notifications, inbox, users, topics, queues, providers, receipts, admin, system)
-    for route in module.routes
-]
+_SUBJECTS = (
+    *(notifications, inbox, users, preferences, topics, templates, accounts, me, live),
+    *(links, prices, queues, providers, receipts, admin, system),
+)
+_WRITTEN = [route for module in _SUBJECTS for route in module.routes]
+ROUTES = [*_WRITTEN, *mirror.of(_WRITTEN)]

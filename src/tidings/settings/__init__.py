@@ -7,17 +7,20 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, field
+from msgspec import Meta, field, inspect
 
 from tidings import inputs
 from tidings.errors import CannotStart, Invalid
 from tidings.inputs import Input
+from tidings.settings.access import Accounts, Http
+from tidings.settings.limits import Limits
+from tidings.settings.links import Links
+from tidings.settings.live import Live
+from tidings.settings.prices import Crawler, Prices
+from tidings.settings.values import SECONDS_IN, Count, Days, Positive
 
-Positive = Annotated[int, Meta(gt=0, le=10**12)]
-Count = Annotated[int, Meta(ge=0, le=10**12)]
-Days = Annotated[float, Meta(gt=0, le=36_500)]
+Role = Literal["api", "redirect", "worker", "crawler"]
 
-_SECONDS_IN = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
 # Read by the SDK and the CLI, so they may well be set where a server starts.
 _CLIENT_VARIABLES = {"TIDINGS_URL", "TIDINGS_APP"}
 
@@ -77,7 +80,7 @@ class ProviderSettings(Input):
             return None
         count, _, period = str(self.rate).partition("/")
         try:
-            rate = float(count) / _SECONDS_IN[period.strip() or "second"]
+            rate = float(count) / SECONDS_IN[period.strip() or "second"]
         except (ValueError, KeyError):
             rate = 0
         if not 0 < rate < float("inf"):
@@ -91,6 +94,8 @@ class Settings(Input):
     data: str = "tidings-data"
     config: str | None = None
     paused: bool = False
+    # What this process does. None is everything.
+    role: Annotated[list[Role], Meta(min_length=1)] | None = None
     api_key: Annotated[str, Meta(min_length=16, pattern=r"^[!-~]+\Z")] | None = None
     secret: Annotated[str, Meta(min_length=16)] | None = None
     database_url: str | None = None
@@ -104,6 +109,13 @@ class Settings(Input):
     fanout: Fanout = field(default_factory=Fanout)
     queue: Queue = field(default_factory=Queue)
     retention: Retention = field(default_factory=Retention)
+    limits: Limits = field(default_factory=Limits)
+    http: Http = field(default_factory=Http)
+    accounts: Accounts = field(default_factory=Accounts)
+    live: Live = field(default_factory=Live)
+    links: Links = field(default_factory=Links)
+    prices: Prices = field(default_factory=Prices)
+    crawler: Crawler = field(default_factory=Crawler)
     # Each section is checked by its provider.
     providers: dict[str, dict[str, Any]] = {}
 
@@ -114,6 +126,9 @@ class Settings(Input):
             self.public_url = inputs.web_url("public_url", self.public_url).rstrip("/")
             if "?" in self.public_url or "#" in self.public_url:
                 raise ValueError("`public_url` cannot have a query or a fragment")
+
+    def has_role(self, role: Role) -> bool:
+        return self.role is None or role in self.role
 
     def path(self, name: str) -> Path:
         """A file that the settings name: relative to the TOML file, wherever the server starts."""
@@ -145,11 +160,20 @@ def load(flags: Mapping[str, object], environment: Mapping[str, str]) -> Setting
 def _from_variable(name: str, value: str) -> dict[str, Any]:
     *sections, key = name.removeprefix("TIDINGS_").lower().split("__")
     layer: dict[str, Any] = {
-        key: [part.strip() for part in value.split(",")] if key in ("allow", "only_to") else value
+        key: [part.strip() for part in value.split(",")] if _is_list([*sections, key]) else value
     }
     for section in reversed(sections):
         layer = {section: layer}
     return layer
+
+
+def _is_list(path: list[str]) -> bool:
+    kinds = [inspect.type_info(Settings)]
+    for step in path:
+        fields = (f for kind in kinds if isinstance(kind, inspect.StructType) for f in kind.fields)
+        found = [f.type for f in fields if f.encode_name == step]
+        kinds = [kind for each in found for kind in getattr(each, "types", [each])]
+    return any(isinstance(kind, inspect.ListType) for kind in kinds)
 
 
 def _from_file(path: Path) -> dict[str, Any]:

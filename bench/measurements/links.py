@@ -1,0 +1,5 @@
+"""Links."""
+
+from bench.measurements.entry import Measurement
+
+MEASUREMENTS: dict[str, Measurement] = {}

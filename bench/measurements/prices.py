@@ -1,0 +1,5 @@
+"""Prices."""
+
+from bench.measurements.entry import Measurement
+
+MEASUREMENTS: dict[str, Measurement] = {}

@@ -1,0 +1,5 @@
+"""Recipients."""
+
+from bench.measurements.entry import Measurement
+
+MEASUREMENTS: dict[str, Measurement] = {}

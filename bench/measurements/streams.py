@@ -1,0 +1,5 @@
+"""Streams."""
+
+from bench.measurements.entry import Measurement
+
+MEASUREMENTS: dict[str, Measurement] = {}

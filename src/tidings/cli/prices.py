@@ -1,0 +1,7 @@
+"""`tidings prices`."""
+
+from tidings.cli.options import Parser
+
+
+def add_prices(parser: Parser) -> None:
+    pass

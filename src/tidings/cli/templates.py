@@ -1,0 +1,7 @@
+"""`tidings templates`."""
+
+from tidings.cli.options import Parser
+
+
+def add_templates(parser: Parser) -> None:
+    pass

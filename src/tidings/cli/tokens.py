@@ -1,0 +1,7 @@
+"""`tidings token`."""
+
+from tidings.cli.options import Parser
+
+
+def add_token(parser: Parser) -> None:
+    pass

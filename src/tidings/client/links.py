@@ -1,0 +1,7 @@
+"""Short links."""
+
+from tidings.client.calling import Calling
+
+
+class LinkCalls(Calling):
+    pass

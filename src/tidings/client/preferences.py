@@ -1,0 +1,7 @@
+"""Preferences and categories."""
+
+from tidings.client.calling import Calling
+
+
+class PreferenceCalls(Calling):
+    pass

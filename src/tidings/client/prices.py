@@ -1,0 +1,7 @@
+"""Price alerts."""
+
+from tidings.client.calling import Calling
+
+
+class PriceCalls(Calling):
+    pass

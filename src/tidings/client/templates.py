@@ -1,0 +1,7 @@
+"""Templates."""
+
+from tidings.client.calling import Calling
+
+
+class TemplateCalls(Calling):
+    pass

@@ -1,0 +1,1 @@
+"""News between the parts of a server, which whoever hears it may also miss."""

@@ -1,0 +1,7 @@
+"""The section `[limits]`."""
+
+from tidings.inputs import Input
+
+
+class Limits(Input):
+    pass

@@ -1,0 +1,7 @@
+"""The section `[links]`."""
+
+from tidings.inputs import Input
+
+
+class Links(Input):
+    pass

@@ -1,0 +1,7 @@
+"""The section `[live]`."""
+
+from tidings.inputs import Input
+
+
+class Live(Input):
+    pass

@@ -1,0 +1,36 @@
+CREATE TABLE inbox (
+    bucket BIGINT NOT NULL,
+    user_no BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    state SMALLINT NOT NULL,
+    PRIMARY KEY (bucket, user_no, position)
+) {clustered};
+
+CREATE TABLE inbox_buckets (
+    id {id},
+    level SMALLINT NOT NULL,
+    size BIGINT NOT NULL,
+    lowest BIGINT NOT NULL,  -- no row in it has a lower position
+    merge_into BIGINT
+);
+INSERT INTO inbox_buckets VALUES (0, 0, 0, 1, NULL);
+
+CREATE TABLE arrivals (
+    position {id},
+    notification_id BIGINT NOT NULL,
+    arrived_at BIGINT NOT NULL,
+    last_user BIGINT,
+    users TEXT  -- null for a broadcast
+);
+CREATE INDEX arrivals_by_notification ON arrivals (notification_id, last_user);
+
+CREATE TABLE broadcasts (
+    app_id BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    topic_id BIGINT NOT NULL,
+    started BIGINT NOT NULL,  -- the position that fixed its audience, which a brake may have kept waiting
+    PRIMARY KEY (app_id, position, topic_id)
+) {clustered};
+CREATE INDEX broadcasts_by_topic ON broadcasts (topic_id, position, started);
+
+CREATE TABLE retractions (position {id});
