@@ -89,13 +89,14 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
         providers = registry.build(chosen, signer)
         bus = Bus(controls.Controls(), chosen.queue.open_low_lanes)
         app_ids = await database.write(_prepare, chosen, signer, bus, {p.app for p in providers if p.app})
-        library = Library()
+        pubsub = PubSub()
+        library = Library(pubsub)
         core = Core(
             settings=chosen,
             database=database,
             bus=bus,
             relay=Relay(database, bus),
-            pubsub=PubSub(),
+            pubsub=pubsub,
             routes=Routes(),
             signer=signer,
             guard=Guard(chosen.network.allow, public=chosen.network.public),

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from tidings import clock
 from tidings.actions.views import InboxItem
 from tidings.audience import subscriptions, topics
+from tidings.deliveries.notifications import REWRITTEN
 from tidings.inbox import store
 from tidings.pipeline.core import Core
 from tidings.storage.cache import Cache
@@ -16,6 +17,8 @@ class Items:
         self._core = core
         # The items that are the same for all who have them, but for being read. `at` fills it.
         self.shared: Cache[int, InboxItem] = Cache(32 << 20)
+        core.pubsub.listen(REWRITTEN, lambda news: self.shared.clear() if news[1] else None)
+        core.pubsub.on_gap.append(self.shared.clear)
 
     def at(self, tx: Tx, app: int, user: int, positions: Collection[int]) -> dict[int, InboxItem]:
         """As unread."""

@@ -77,6 +77,16 @@ class File(msgspec.Struct, array_like=True):
     content: bytes
 
 
+class Gathering(msgspec.Struct, omit_defaults=True, gc=False):
+    """How a notification joins a digest. It has `window`, in milliseconds, or `at`."""
+
+    key: str
+    channels: tuple[Channel, ...]
+    window: int | None = None
+    at: str | None = None
+    template: int | None = None
+
+
 class Plan(msgspec.Struct, omit_defaults=True, gc=False):
     """Who gets it, how and when."""
 
@@ -101,6 +111,15 @@ class Plan(msgspec.Struct, omit_defaults=True, gc=False):
     has_files: bool = False
     # For the channels of an escalation: how long after the start each goes, unless it was seen by then.
     delays: dict[int, int] | None = None
+    critical: bool = False
+    track_links: bool = False
+    # A template's version, and all the send's `data`. The content has only what the template exposes.
+    template: int | None = None
+    variables: dict[str, Any] | None = None
+    digest: Gathering | None = None
+    # For a digest itself: the notifications in it, oldest first, and the topics by which they came.
+    members: tuple[int, ...] = ()
+    member_topics: tuple[int, ...] = ()
 
     def delay(self, channel: int) -> int:
         return self.delays.get(channel, 0) if self.delays else 0
@@ -160,6 +179,8 @@ class Progress(msgspec.Struct, omit_defaults=True, gc=False):
     overflow_sent_at: int = 0
     own_lane: bool = False
     retracted: bool = False
+    # Its content is erased when it is done.
+    critical: bool = False
 
 
 class Entry(Row):

@@ -1,11 +1,20 @@
 """The tables that hold a notification as a whole."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from tidings.deliveries.models import Entry, File, Notification, State
 from tidings.errors import NotFound
+from tidings.live.pubsub import PubSub, Subject
 from tidings.storage.cache import Cache
 from tidings.storage.transaction import Tx, to_json
+
+# Notifications whose contents have changed, and whether an inbox may show any of them.
+REWRITTEN: Subject[tuple[list[int], bool]] = Subject("contents.rewritten", tuple[list[int], bool])
+
+_NO_WORDS = dict.fromkeys(("title", "body", "url", "data"))
 
 
 class Filter(NamedTuple):
@@ -16,11 +25,15 @@ class Filter(NamedTuple):
 
 
 class Library:
-    """Reads notifications' contents, which never change, and keeps the hot ones in memory."""
+    """Reads notifications' contents, which only erasure changes, and keeps the hot ones in memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, pubsub: PubSub) -> None:
+        self._pubsub = pubsub
         self._cache: Cache[int, Notification] = Cache(16 << 20)
         self._files: Cache[int, list[File]] = Cache(16 << 20)
+        for cache in (self._cache, self._files):
+            pubsub.listen(REWRITTEN, partial(_drop, cache))
+            pubsub.on_gap.append(cache.clear)
 
     def load(self, tx: Tx, ids: list[int]) -> dict[int, Notification]:
         found = self._cache.get_many(ids)
@@ -39,6 +52,33 @@ class Library:
             files = tx.all(list[File], sql, id=notification)[0]
             tx.after_commit(self._files.put, notification, files, sum(600 + len(f.content) for f in files))
         return files
+
+    def forget(self, tx: Tx, ids: list[int], *, in_inboxes: bool = True) -> None:
+        """For whoever has rewritten their rows."""
+        if ids:
+            tx.after_commit(self._pubsub.publish, REWRITTEN, (ids, in_inboxes))
+
+    def erase_words(self, tx: Tx, ids: list[int]) -> None:
+        """Leaves who it went to, and nothing of what it said."""
+        blanks = [
+            (
+                n.id,
+                to_json(replace(n.content, **_NO_WORDS)),
+                to_json(replace(n.plan, html=None, variables=None, style=None)),
+            )
+            for n in self.load(tx, ids).values()
+        ]
+        tx.run_batch(
+            """UPDATE contents SET content = r.new_content, plan = r.new_plan
+            FROM ROWS(:batch, id INT, new_content TEXT, new_plan TEXT) r WHERE notification_id = r.id""",
+            blanks,
+        )
+        tx.run_batch("DELETE FROM attachments WHERE notification_id IN :batch", ids)
+        self.forget(tx, ids, in_inboxes=False)
+
+
+def _drop(cache: Cache[int, Any], news: tuple[list[int], bool]) -> None:
+    cache.invalidate(*news[0])
 
 
 def attach(tx: Tx, notification: int, files: list[File]) -> None:

@@ -1,6 +1,5 @@
 """Takes a send in. The answer comes after the commit that stores it together with its first jobs."""
 
-import hashlib
 from collections.abc import Sequence
 from itertools import chain
 from typing import cast
@@ -56,6 +55,7 @@ class _Submission(msgspec.Struct, gc=False):
     content: Content
     # Without its users and its actor, who get their numbers in the transaction.
     plan: Plan
+    priority: str
     ids: list[str]
     records: list[UserRecord]
     key: idempotency.Key | None = None
@@ -72,15 +72,36 @@ class Acceptor:
         self._accept_all = self._accept
 
     async def submit(self, caller: Caller, send: Send, post: str | None = None) -> Receipt:
-        core, to = self._core, send.to
-        names: tuple[str, ...] = ()
-        defaults = []
-        if to.topics:
-            names = tuple(map(str, to.topics))
-            defaults = [await self._settings_of(caller.app, topic) for topic in names]
+        core = self._core
+        defaults = (
+            [await self._settings_of(caller.app, str(t)) for t in send.to.topics] if send.to.topics else []
+        )
+        submission = self._submission(caller, send, defaults, post)
+        if key := post or send.idempotency_key:
+            submission.key = idempotency.Key(caller.app, int(post is not None), key)
+            send.idempotency_key = None
+            # Keyed, or a sign-in code could be found from it by trying them all.
+            canonical = msgspec.json.encode(send, order="sorted")
+            submission.fingerprint = core.signer.digest("request", canonical).hex()[:32]
+        if submission.records:
+            return await merge.caught_up(
+                core, lambda: core.database.write_together(self._accept_all, submission)
+            )
+        return await core.database.write_together(self._accept_all, submission)
+
+    def send_within(self, tx: Tx, app: int, send: Send, numbers: list[int]) -> int:
+        """Stores a send as part of another change, and returns its id. It goes to these users, who must exist."""
+        submission = self._submission(Caller(app, "", "full"), send, [], None)
+        submission.plan.users = tuple(sorted(set(numbers)))
+        return self._store(tx, [submission])[0].id
+
+    def _submission(
+        self, caller: Caller, send: Send, defaults: list[TopicSettings], post: str | None
+    ) -> _Submission:
+        core = self._core
         ids: list[str] = []
         records = []
-        for user in to.users:
+        for user in send.to.users:
             if isinstance(user, UserRecord):
                 planning.check_record(core, caller.app, user, f"to.users[{len(ids)}].")
                 records.append(user)
@@ -89,27 +110,11 @@ class Acceptor:
         actor = None if send.actor is None else str(send.actor)
         plan, body = planning.plan(core, caller.app, send, defaults, post), send.body
         if send.html and not (send.title or body) and plan.channels != (Channel.email,):
-            body = text.cut(
-                html_text.extract(send.html), 64 * KB, text.utf8_bytes
-            )  # Or the other channels would show nothing.
-        submission = _Submission(
-            caller,
-            send,
-            Content(send.title, body, send.url, send.data, names, actor, send.category),
-            plan,
-            ids,
-            records,
-        )
-        if key := post or send.idempotency_key:
-            submission.key = idempotency.Key(caller.app, int(post is not None), key)
-            send.idempotency_key = None
-            canonical = msgspec.json.encode(send, order="sorted")
-            submission.fingerprint = hashlib.sha256(canonical).hexdigest()[:32]
-        if records:
-            return await merge.caught_up(
-                core, lambda: core.database.write_together(self._accept_all, submission)
-            )
-        return await core.database.write_together(self._accept_all, submission)
+            # Or the other channels would show nothing.
+            body = text.cut(html_text.extract(send.html), 64 * KB, text.utf8_bytes)
+        names = tuple(map(str, send.to.topics)) if defaults else ()
+        content = Content(send.title, body, send.url, send.data, names, actor, send.category)
+        return _Submission(caller, send, content, plan, send.priority or "normal", ids, records)
 
     async def _settings_of(self, app: int, key: str) -> TopicSettings:
         async def load() -> TopicSettings:
@@ -170,7 +175,7 @@ class Acceptor:
         return planning.warnings(self._core, app, s.content, s.plan, mine, audience)
 
     def _check_quota(self, submission: _Submission, backlogs: dict[tuple[int, int, int], int]) -> None:
-        app, priority = submission.caller.app, submission.send.priority
+        app, priority = submission.caller.app, submission.priority
         quota = self._core.settings.queue.backlog_quota
         pending = sum(backlogs.get((app, _PRIORITIES[priority], c), 0) for c in submission.plan.channels)
         if pending >= quota and submission.plan.send_at is None:
@@ -204,7 +209,14 @@ class Acceptor:
             if s.content.actor:
                 plan.actor = numbers[app, s.content.actor]
             entry = Entry(
-                number, app, State.sending, _PRIORITIES[s.send.priority], s.send.task, None, False, Progress()
+                number,
+                app,
+                State.sending,
+                _PRIORITIES[s.priority],
+                s.send.task,
+                None,
+                False,
+                Progress(critical=plan.critical),
             )
             ledger.add(entry, Notification(number, s.content, plan))
             if attached := s.send.attachments:
@@ -229,7 +241,7 @@ class Acceptor:
                 _defer(ledger, entry, plan, audience)
         start(ledger, starting, found)
         ledger.commit()
-        tx.after_commit(core.metrics.accepted.update, [s.send.priority for s in submissions])
+        tx.after_commit(core.metrics.accepted.update, [s.priority for s in submissions])
         return list(ledger.entries.values())
 
 

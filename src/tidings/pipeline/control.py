@@ -69,6 +69,8 @@ def retract(ledger: Ledger, entry: Entry) -> None:
 def retry(ledger: Ledger, entry: Entry, expired: bool) -> None:
     if entry.state is State.cancelled or entry.progress.retracted:
         raise Conflict("A notification that was cancelled or retracted cannot be retried. Send a new one.")
+    if entry.progress.critical:
+        raise Conflict("A critical notification's content is erased when it is done. Send a new one.")
     if entry.trimmed:
         raise Conflict(
             "Its deliveries are past retention, so they cannot be retried. Send a new notification."

@@ -162,18 +162,23 @@ class Ledger:
 
         busy = {job.notification for job in jobs}
         busy |= outbox.having_jobs(tx, [entry.id for entry in self._stored if entry.id not in busy])
+        spent = []
         for entry in self.entries.values():
             if entry.id in busy:
                 self._weigh(entry, +1)
             elif entry.finished_at is None:
                 entry.finished_at = tx.now
                 entry.state = State.cancelled if entry.state is State.cancelled else State.done
+                if entry.progress.critical:
+                    spent.append(entry.id)
         for entry in self._stored:
             if entry.state is State.sending:
                 entry.note_work(tx.now)
         notifications.insert(tx, self._new)
         notifications.update(tx, self._stored)
         notifications.adjust_backlogs(tx, self._backlog)
+        if spent:
+            self.core.library.erase_words(tx, spent)
 
         due: dict[str, int] = {}
         for job in jobs:

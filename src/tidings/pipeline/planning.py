@@ -18,15 +18,22 @@ _DEFAULT_CHANNELS = (Channel.inbox, Channel.push, Channel.webhook, Channel.chat)
 _CHANNELS = dict(Channel.__members__)
 _EMAIL = Channel.email
 _POST_TTL = 3600 * clock.SECOND
+_CRITICAL_TTL = 900 * clock.SECOND
 
 
 def plan(core: Core, app: int, send: Send, defaults: list[TopicSettings], post: str | None) -> Plan:
     """`defaults` are the settings of the send's topics."""
+    if not (send.title or send.body or send.html or send.data or send.badge is not None):
+        raise Invalid("There is nothing to send. Give a `title`, `body`, `html`, `data` or `template`.")
     made = Plan(clock.now(), _DEFAULT_CHANNELS, weight=send.weight, html=send.html, post=post)
     if names := send.channels or (defaults and _agreed(defaults, "channels")):
         made.channels, made.named = tuple(sorted({_CHANNELS[name] for name in names})), True
     if send.to.addresses:
         _address(made, send)
+    if send.critical:
+        if Channel.inbox in made.channels or not (made.named or made.addresses):
+            raise Invalid("`channels`: a critical send must name them, and the inbox cannot be among them.")
+        made.critical = True
     if send.escalate:
         _escalate(made, send.escalate if isinstance(send.escalate, list) else [send.escalate])
     if (
@@ -46,6 +53,8 @@ def plan(core: Core, app: int, send: Send, defaults: list[TopicSettings], post: 
         made.has_files = True
     if send.ttl is not None:
         made.ttl, made.ttl_given = max(round(send.ttl * clock.SECOND), 1), True
+    elif send.critical:
+        made.ttl, made.ttl_given = _CRITICAL_TTL, True
     elif post:
         made.ttl = _POST_TTL
     if send.send_at is not None and clock.from_datetime(send.send_at) > made.created_at:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field
 
 from tidings import clock, inputs
-from tidings.audience import topics
+from tidings.audience import local_time, topics
 from tidings.audience.models import UserRecord
 from tidings.inputs import KB, Input
 from tidings.providers import mailbox
@@ -49,6 +49,11 @@ class Audience(Input):
             self.topics = list(dict.fromkeys(inputs.topic("topics", topic) for topic in self.topics))
 
 
+# For a send whose users are given by number.
+NOBODY = Audience(users=["-"])
+NOBODY.users = []
+
+
 class Attachment(Input):
     """`content` is base64. `content_type` defaults to what the file's name suggests."""
 
@@ -75,14 +80,39 @@ class Escalation(Input):
             raise ValueError("`channels` cannot escalate to the inbox")
 
 
+class Digest(Input):
+    """Gathers a user's notifications with this `key` into one, until `window` seconds after the first, or until
+    the time `at` in the user's zone. `channels` defaults to all but the inbox."""
+
+    key: str
+    window: Annotated[float, Meta(gt=0, le=31 * 86_400)] | None = None
+    at: str | None = None
+    channels: Channels | None = None
+    template: str | None = None
+
+    def __post_init__(self) -> None:
+        inputs.name("key", self.key)
+        if (self.window is None) == (self.at is None):
+            raise ValueError("A digest has either `window` or `at`")
+        if self.at is not None:
+            local_time.recurring(self.at)
+        if self.channels and "inbox" in self.channels:
+            raise ValueError("`channels` cannot hold the inbox, which gets each notification at once")
+        if self.template is not None:
+            inputs.name("template", self.template)
+
+
 class Common(Input):
     title: str | None = None
     body: str | None = None
     html: str | None = None
     url: str | None = None
     data: dict[str, Any] | None = None
+    template: str | None = None
     channels: Channels | None = None
-    priority: Literal["high", "normal", "low"] = "normal"
+    # Unless it is given: high for a critical send, and normal for any other.
+    priority: Literal["high", "normal", "low"] | None = None
+    critical: bool = False
     task: str | None = None
     weight: Weight | None = None
     via: dict[ChannelName, str] | None = None
@@ -99,10 +129,17 @@ class Common(Input):
     image: str | None = None
     silent: bool = False
     overrides: dict[str, dict[str, Any]] | None = None
+    digest: Digest | None = None
+    track_links: bool = False
+    dry_run: bool = False
 
     def __post_init__(self) -> None:
-        if not (self.title or self.body or self.html or self.data or self.badge is not None):
-            raise ValueError("There is nothing to send. Give a `title`, `body`, `html` or `data`")
+        if self.template is not None:
+            inputs.name("template", self.template)
+            if self.title or self.body or self.html:
+                raise ValueError("`template` cannot go with `title`, `body` or `html`. Pass values in `data`")
+        if self.priority is None:
+            self.priority = "high" if self.critical else "normal"
         inputs.within("title", self.title, KB)
         inputs.within("body", self.body, 64 * KB)
         if self.html:
