@@ -1,0 +1,1 @@
+"""Fetches prices politely, from the sources in `prices.sources`."""
