@@ -19,11 +19,11 @@ class Malformed(TidingsError):
 
 
 class Unauthorized(TidingsError):
-    status, code, title = 401, "unauthorized", "A valid key is needed"
+    status, code, title = 401, "unauthorized", "Valid credentials are needed"
 
 
 class Forbidden(TidingsError):
-    status, code, title = 403, "forbidden", "This key may not do that"
+    status, code, title = 403, "forbidden", "This caller may not do that"
 
 
 class NotFound(TidingsError):
@@ -60,6 +60,10 @@ class Invalid(TidingsError):
 
 class BacklogFull(TidingsError):
     status, code, title = 429, "backlog_full", "Too much is waiting to be sent"
+
+
+class RateLimited(TidingsError):
+    status, code, title = 429, "rate_limited", "Past a rate limit"
 
 
 class Unavailable(TidingsError):

@@ -5,7 +5,17 @@ from typing import NamedTuple
 from tidings import clock
 from tidings.apps import webhook_secrets
 from tidings.apps.keyring import Caller
-from tidings.audience import blocks, devices, directory, models, subscriptions, suppressions, topics, users
+from tidings.audience import (
+    blocks,
+    devices,
+    directory,
+    models,
+    subscriptions,
+    suppressions,
+    tokens,
+    topics,
+    users,
+)
 from tidings.audience.models import NewDevice, Profile, UserRecord
 from tidings.audience.subscriptions import LEFT, Change
 from tidings.audience.suppressions import Suppression
@@ -54,6 +64,7 @@ def erase(tx: Tx, core: Core, app: int, user: str) -> None:
     devices.delete(tx, [(number, device.id) for device in devices.of_user(tx, number)])
     for table in (blocks, subscriptions, inbox, deliveries):
         table.erase(tx, number)
+    tokens.end_all(tx, core.pubsub, number)
     users.delete(tx, number)
 
 

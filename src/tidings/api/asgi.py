@@ -11,7 +11,10 @@ from urllib.parse import parse_qsl, unquote
 import msgspec
 
 from tidings import inputs
+from tidings.actions import tokens
+from tidings.api import cors
 from tidings.api.call import Call, Message, Problem, Services
+from tidings.api.request_limits import RequestLimits
 from tidings.api.routing import Access, Content, Route, Router, Takeover
 from tidings.apps.keyring import Caller, Credentials
 from tidings.errors import (
@@ -20,6 +23,7 @@ from tidings.errors import (
     Malformed,
     MethodNotAllowed,
     NotFound,
+    RateLimited,
     TidingsError,
     Unauthorized,
 )
@@ -28,12 +32,14 @@ log = logging.getLogger(__name__)
 
 _encode = msgspec.json.Encoder().encode
 _JSON = b"content-type", b"application/json"
+_NO_STORE = b"cache-control", b"no-store"
 
 
 class Application:
     def __init__(self, services: Services, routes: list[Route]) -> None:
         self._services = services
         self._router = Router(routes)
+        self._limits = RequestLimits(services.core.settings.http)
 
     async def __call__(
         self,
@@ -42,24 +48,30 @@ class Application:
         send: Callable[[Message], Awaitable[None]],
     ) -> None:
         route = None
+        call = Call(self._services, scope, receive)
         try:
-            route, values = self._router.match(scope.get("method", "GET"), scope["raw_path"])
-            call = Call(self._services, scope, receive)
+            route, values = self._router.match(scope.get("method", "GET"), call.path)
             if route.scopes:
                 credentials = call.headers.get(b"authorization"), call.headers.get(b"tidings-app")
                 caller = self._services.keyring.recent.get(credentials) or await self._identify(
                     call, credentials
                 )
                 if caller.scope not in route.scopes:
-                    raise Forbidden(
-                        f"This needs a key of scope {' or '.join(route.scopes)}, not {caller.scope}."
-                    )
+                    raise _wrong_scope(caller, route)
                 call.caller, call.app = caller, caller.app
+                if caller.token:
+                    self._limits.with_token(call)
+            else:
+                self._limits.before_open(call, route)
             query = call.query
             arguments = _arguments(route, values, query) if values or query or route.query else {}
             if route.body:
                 arguments["body"] = inputs.decode(await call.body() or b"{}", route.body)
+                if route.scopes and caller.token:  # It may have ended while a slow body arrived.
+                    await self._identify(call, credentials)
             reply = await route.handler(call, **arguments)
+        except MethodNotAllowed as error:
+            reply = _other_method(call, scope.get("method"), error)
         except TidingsError as error:
             reply = _problem(error, route)
         except Exception:
@@ -78,6 +90,8 @@ class Application:
         if reply is None:
             status, body, headers = 204, b"", []
         elif isinstance(reply, Content):
+            if 400 <= reply.status < 500 and route and not route.scopes:
+                reply = self._count_refusal(call, route, reply)
             status, body = reply.status, reply.body
             headers = list(reply.headers)
             if status != 204:
@@ -88,16 +102,32 @@ class Application:
         else:
             status, body = route.status if route else 200, _encode(reply)
             headers = [_JSON, (b"content-length", b"%d" % len(body))]
+        if cors.covers(call.path):
+            headers += (*call.cors, _NO_STORE)
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
+
+    def _count_refusal(self, call: Call, route: Route, refusal: Content) -> Content:
+        try:
+            self._limits.refused_open(call, route)
+        except RateLimited as error:
+            problem = _problem(error, route)
+            for_pages = tuple(pair for pair in refusal.headers if pair[0].startswith(b"access-control-"))
+            return problem._replace(headers=problem.headers + for_pages)
+        return refusal
 
     async def _identify(self, call: Call, credentials: Credentials) -> Caller:
         scheme, _, secret = (call.header(b"authorization") or "").partition(" ")
         if scheme.lower() == "basic":
             secret = _password(secret)
         if scheme.lower() not in ("bearer", "basic") or not secret:
-            raise Unauthorized("Send the header `Authorization: Bearer KEY`.")
+            raise Unauthorized("Send the header `Authorization: Bearer KEY`, with a key or a user token.")
         keyring, app = self._services.keyring, call.header(b"tidings-app")
+        if scheme.lower() == "bearer" and secret.strip().startswith(tokens.PREFIX):
+            caller = await self._services.identity.tokens.identify(secret.strip())
+            if app not in (None, caller.app_name):
+                raise Unauthorized("This user token is not of the app that `Tidings-App` names.")
+            return caller
         caller = await keyring.recent.through(credentials, lambda: keyring.identify(secret.strip(), app))
         # A browser repeats Basic credentials by itself, so they are only for services that can
         # send nothing else.
@@ -107,6 +137,23 @@ class Application:
                 "Only a key of scope receipts may be a password. Send `Authorization: Bearer KEY`."
             )
         return caller
+
+
+def _wrong_scope(caller: Caller, route: Route) -> Forbidden:
+    if route.access is Access.USER:
+        return Forbidden("This needs a user token, not a key. POST /v1/users/{user}/tokens makes one.")
+    if caller.scope == "user":
+        return Forbidden("A user token opens only `/v1/me`. This needs a key.")
+    return Forbidden(f"This needs a key of scope {' or '.join(route.scopes)}, not {caller.scope}.")
+
+
+def _other_method(call: Call, method: str | None, error: MethodNotAllowed) -> Content:
+    origin = call.headers.get(b"origin")
+    if not (method == "OPTIONS" and origin and cors.covers(call.path)):
+        return _problem(error, None)
+    if cors.allows(call.core.settings.http.cors_origins, origin):
+        return Content("text/plain", b"", 204, cors.PREFLIGHT)
+    return _problem(Forbidden("`Origin` is not one that the operator lists in `[http] cors_origins`."), None)
 
 
 def _password(credentials: str) -> str:

@@ -9,12 +9,14 @@ from urllib.parse import unquote
 from msgspec import Meta, Struct
 
 from tidings import inputs
+from tidings.actions import tokens
 from tidings.actions.identity import Identity
 from tidings.actions.importing import Import
 from tidings.actions.inboxes import Inboxes
 from tidings.actions.shortening import Shortener
 from tidings.actions.streaming import Streams
 from tidings.actions.views import Page
+from tidings.api import client_address, cors
 from tidings.apps.keyring import Caller, Keyring
 from tidings.errors import Invalid, Malformed, TidingsError, TimedOut, TooLarge
 from tidings.inputs import Input
@@ -76,7 +78,7 @@ class Problem(Struct):
 
 
 class Call:
-    __slots__ = ("_receive", "app", "caller", "core", "headers", "path", "query", "services")
+    __slots__ = ("_receive", "_scope", "app", "caller", "core", "headers", "path", "query", "services")
 
     caller: Caller
     app: int
@@ -88,6 +90,17 @@ class Call:
         self.path: bytes = scope["raw_path"]
         self.query: bytes = scope["query_string"]
         self._receive = receive
+        self._scope = scope
+
+    @property
+    def client(self) -> str:
+        """The address that the request comes from, as limits count it."""
+        return client_address.of(self._scope, self.core.settings.http.proxies)
+
+    @property
+    def cors(self) -> cors.Headers:
+        """What a `Takeover` reply under `/v1/me` adds to its headers. Other replies get them anyway."""
+        return cors.headers(self.core.settings.http.cors_origins, self.headers.get(b"origin"))
 
     def header(self, name: bytes) -> str | None:
         value = self.headers.get(name)
@@ -124,8 +137,15 @@ class Call:
             message = None
 
     async def write(self, function: Callable[[Tx], T]) -> T:
-        """A write that may change what some users get."""
-        return await merge.caught_up(self.core, lambda: self.core.database.write(function))
+        """A write that may change what some users get, or that a user token may ask for."""
+        caller = getattr(self, "caller", None)
+
+        def write(tx: Tx) -> T:
+            if caller:
+                tokens.confirm(tx, caller)
+            return function(tx)
+
+        return await merge.caught_up(self.core, lambda: self.core.database.write(write))
 
     def place(self, cursor: str | None, shape: type[T]) -> T | None:
         """A cursor is sealed, and holds only for the list that gave it."""

@@ -60,7 +60,7 @@ def _operation(
             {"name": name, "in": "query", "required": name in query["required"], "schema": schema}
             for name, schema in query["properties"].items()
         ]
-    if route.access is not Access.OPEN:
+    if route.access not in (Access.OPEN, Access.USER) or route.path.startswith("/v1/accounts/"):
         parameters.append(_APP_HEADER)
     if route.handler.__name__ in _TAKE_IDEMPOTENCY_KEYS:
         parameters.append(_IDEMPOTENCY_HEADER)

@@ -18,10 +18,11 @@ class Caller(NamedTuple):
     app: int
     app_name: str
     scope: Scope | Literal["user"]
-    # For a user token: whose it is, by id and by number, and when it ends.
+    # For a user token: whose it is, by id and by number, when it ends, and its own id.
     user: str = ""
     user_no: int = 0
     expires_at: int = clock.NEVER
+    token: int = 0
 
 
 class Keyring:

@@ -1,0 +1,103 @@
+"""Gives out user tokens, and turns one back into its caller."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from tidings import clock
+from tidings.apps.keyring import Caller
+from tidings.audience import tokens, users
+from tidings.audience.users import Name
+from tidings.errors import Unauthorized
+from tidings.pipeline.core import Core
+from tidings.storage.cache import Cache
+from tidings.storage.transaction import Tx
+
+PREFIX = "tut_"
+_PURPOSE = "user token"
+_ENDED = "This user token has been ended. Get a new one."
+
+
+class UserToken(Struct):
+    """`id` names it among the user's sessions. One without `expires_at` lasts until it is ended."""
+
+    token: str
+    expires_at: datetime | None
+    id: str
+    user: str
+
+
+class _Claims(NamedTuple):
+    user: int
+    token: int
+    expires_at: int
+
+
+class Tokens:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        # By the user's number, then the token's id.
+        self._callers: Cache[int, dict[int, Caller]] = Cache(5000)
+        core.pubsub.listen(tokens.ENDED, lambda ended: self._callers.invalidate(*(e.user for e in ended)))
+        core.pubsub.on_gap.append(self._callers.clear)
+        # One object, since the database groups calls by their function.
+        self._issue_all = self._issue
+
+    async def issue(self, app: int, user: str, lifetime: int) -> UserToken:
+        """Creates the user if they are new."""
+        return self.shown(
+            await self._core.database.write_together(self._issue_all, ((app, user), lifetime)), user
+        )
+
+    def shown(self, token: tokens.Token, user: str) -> UserToken:
+        text = PREFIX + self._core.signer.seal(_PURPOSE, _Claims(token.user, token.id, token.expires_at))
+        return UserToken(text, expiry(token), str(token.id), user)
+
+    async def identify(self, text: str) -> Caller:
+        """Raises `Unauthorized` unless `text` is a user token that is valid now."""
+        claims = text.startswith(PREFIX) and self._core.signer.unseal(_PURPOSE, text[len(PREFIX) :], _Claims)
+        if not claims:
+            raise Unauthorized("This is not a user token that this server gave out.")
+        return await self.caller(*claims)
+
+    async def caller(self, user_no: int, token: int, expires_at: int) -> Caller:
+        """As `identify`, from these three fields of a `Caller`, which a ticket may have carried sealed."""
+        if expires_at <= clock.now():
+            raise Unauthorized("This user token has expired. Get a new one.")
+        if (known := self._callers.get(user_no)) is None:
+            self._callers.put(user_no, known := {})
+        if token not in known:
+            holder = await self._core.database.glance(tokens.holder, user_no, token)
+            if holder is None:
+                raise Unauthorized(_ENDED)
+            app, app_name, user = holder
+            # If the user's tokens changed during the read, `known` has left the cache, and this goes with it.
+            known[token] = Caller(app, app_name, "user", user, user_no, expires_at, token)
+        return known[token]
+
+    async def is_valid(self, caller: Caller) -> bool:
+        """Whether a user's token has neither expired nor been ended."""
+        try:
+            await self.caller(caller.user_no, caller.token, caller.expires_at)
+        except Unauthorized:
+            return False
+        return True
+
+    def _issue(self, tx: Tx, wanted: list[tuple[Name, int]]) -> list[tokens.Token]:
+        numbers = users.ensure(tx, (name for name, _ in wanted))
+        made = [tokens.new(tx, numbers[name], "key", None, tx.now + lifetime) for name, lifetime in wanted]
+        tokens.add(tx, made)
+        return made
+
+
+def confirm(tx: Tx, caller: Caller) -> None:
+    """Keeps a write that raced an erasure from bringing the user back, or reaching the id's next owner."""
+    if caller.token and not (
+        users.lock_marks(tx, [caller.user_no]) and tokens.holder(tx, caller.user_no, caller.token)
+    ):
+        raise Unauthorized(_ENDED)
+
+
+def expiry(token: tokens.Token) -> datetime | None:
+    return None if token.expires_at == clock.NEVER else clock.to_datetime(token.expires_at)
