@@ -1,11 +1,21 @@
-"""The sections `[prices]` and `[crawler]`."""
+"""The section `[prices]`."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from tidings.inputs import Input
+from tidings.settings.crawler import Crawler as Crawler
+from tidings.settings.values import Days
 
 
 class Prices(Input):
-    pass
-
-
-class Crawler(Input):
-    pass
+    watches_per_user: Annotated[int, Meta(gt=0, le=10_000)] = 100
+    # Seconds after a restock alert in which a watch sends no other.
+    restock_cooldown: Annotated[float, Meta(ge=0, le=365 * 86_400)] = 86_400
+    # A crawled drop of more than this is believed only when a second fetch agrees.
+    second_look_percent: Annotated[int, Meta(ge=0, le=100)] = 50
+    retire_days: Days = 7
+    history_days: Days = 730
+    # What a watch's `channels`, `digest`, `track_links` and `template` default to.
+    alerts: dict[str, Any] = {}

@@ -1,0 +1,133 @@
+"""Products, and which of them are crawled. Whoever changes a product's watches first locks its row."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+
+from tidings.errors import NotFound
+from tidings.pipeline.core import Core
+from tidings.prices.crawler import schedule
+from tidings.prices.status import Status
+from tidings.prices.urls import canonical
+from tidings.storage.sql import Row
+from tidings.storage.transaction import Tx, to_json
+
+# PostgreSQL indexes no more than about 2,700 bytes.
+_LONGEST_KEY = 500
+_COLUMNS = "p.id, p.app_id, coalesce(p.long_url, p.key), p.watchers, p.listed, p.fed, p.status"
+
+
+class Product(Row):
+    id: int
+    app: int
+    url: str
+    watchers: int
+    listed: bool
+    fed: bool
+    status: Status
+
+    @property
+    def state(self) -> str:
+        return self.status.state
+
+    @property
+    def is_crawled(self) -> bool:
+        return (self.listed or self.watchers > 0) and not self.fed and self.status.state != "retired"
+
+
+def get(tx: Tx, app: int, product_id: int, *, lock: bool = False) -> Product:
+    found = by_ids(tx, [product_id], lock=lock).get(product_id)
+    if found is None or found.app != app:
+        raise NotFound(f"There is no product {product_id}.")
+    return found
+
+
+def by_ids(tx: Tx, ids: Iterable[int], *, lock: bool = False) -> dict[int, Product]:
+    sql = f"SELECT {_COLUMNS} FROM products p WHERE id IN :ids" + (" ORDER BY id FOR UPDATE" if lock else "")
+    return {product.id: product for product in tx.all(Product, sql, ids=list(ids))}
+
+
+def by_urls(tx: Tx, app: int, urls: Iterable[str], *, lock: bool = False) -> dict[str, Product]:
+    """`urls` are canonical."""
+    sql = f"""SELECT {_COLUMNS} FROM ROWS(:keys, app INT, key TEXT) r CROSS JOIN products p
+        WHERE p.app_id = r.app AND p.key = r.key""" + (" ORDER BY p.id FOR UPDATE" if lock else "")
+    return {p.url: p for p in tx.all(Product, sql, keys=[(app, _key(url)) for url in urls])}
+
+
+def page(tx: Tx, app: int, after: str, limit: int) -> list[Product]:
+    """In the order of their URLs, after that one."""
+    sql = f"SELECT {_COLUMNS} FROM products p WHERE app_id = :app AND key > :after ORDER BY key LIMIT :limit"
+    return tx.all(Product, sql, app=app, after=_key(after), limit=limit)
+
+
+def lock_or_make(tx: Tx, app: int, urls: Iterable[str]) -> tuple[dict[str, Product], list[Product]]:
+    """Each of these canonical URLs' products, and those of them that are new, which `insert` must store."""
+    wanted = dict.fromkeys(urls)
+    found = by_urls(tx, app, wanted, lock=True)
+    if len(found) == len(wanted):
+        return found, []
+    missing = [url for url in wanted if url not in found]
+    first = tx.take("product", len(missing))
+    # Another process may have made some while this one waited for the counter.
+    found |= by_urls(tx, app, missing, lock=True)
+    new = [
+        Product(number, app, url, 0, False, False, Status())
+        for number, url in enumerate(missing, first)
+        if url not in found
+    ]
+    return found | {product.url: product for product in new}, new
+
+
+def ensure(tx: Tx, app: int, urls: Iterable[str], *, listed: bool = True) -> list[tuple[Product, bool]]:
+    """The product of each valid URL, and whether it is new. Only a new one becomes `listed`."""
+    wanted = []
+    for url in urls:
+        with suppress(ValueError):
+            wanted.append(canonical("url", url))
+    found, new = lock_or_make(tx, app, wanted)
+    for product in new:
+        product.listed = listed
+    insert(tx, new)
+    made = {product.id for product in new}
+    return [(found[url], found[url].id in made) for url in dict.fromkeys(wanted)]
+
+
+def insert(tx: Tx, products: list[Product]) -> None:
+    tx.run_batch(
+        """INSERT INTO products SELECT * FROM ROWS(:batch, id INT, app INT, key TEXT, long_url TEXT,
+            watchers INT, listed INT, fed INT, status TEXT) r""",
+        [
+            (p.id, p.app, key, None if key is p.url else p.url, p.watchers, +p.listed, +p.fed, to_json(p.status))
+            for p in products
+            for key in [_key(p.url)]
+        ],
+    )
+
+
+def save(tx: Tx, products: Iterable[Product]) -> None:
+    tx.run_batch(
+        """UPDATE products SET watchers = r.watchers, listed = r.listed, fed = r.fed, status = r.status
+        FROM ROWS(:batch, product INT, watchers INT, listed INT, fed INT, status TEXT) r WHERE id = r.product""",
+        [(p.id, p.watchers, +p.listed, +p.fed, to_json(p.status)) for p in products],
+    )
+
+
+def reschedule(tx: Tx, core: Core, products: list[Product], *, soon: bool = False) -> None:
+    """Tells the crawler of a change in whether they are crawled, or in their number of watchers."""
+    if wanted := [(p.id, p.url, p.watchers) for p in products if p.is_crawled]:
+        schedule.want(tx, core, wanted, soon=soon)
+    if dropped := [p.id for p in products if not p.is_crawled]:
+        schedule.drop(tx, dropped)
+
+
+def revive(product: Product) -> None:
+    """Somebody asks for it anew, so a retired product gets another chance."""
+    status = product.status
+    if status.state == "retired":
+        status.state, status.reason, status.missing_since, status.troubled_since = "new", None, None, None
+
+
+def _key(url: str) -> str:
+    if len(url) <= _LONGEST_KEY:
+        return url
+    return f"{url[:_LONGEST_KEY]} {hashlib.sha256(url.encode()).hexdigest()}"

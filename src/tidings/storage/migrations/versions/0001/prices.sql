@@ -1,0 +1,59 @@
+INSERT INTO counters VALUES ('product', 0), ('watch', 0);
+
+CREATE TABLE products (
+    id {id},
+    app_id BIGINT NOT NULL,
+    key TEXT NOT NULL,  -- the URL, or a digest of one too long to index
+    long_url TEXT,
+    watchers BIGINT NOT NULL,
+    listed SMALLINT NOT NULL,
+    fed SMALLINT NOT NULL,
+    status TEXT NOT NULL
+);
+CREATE UNIQUE INDEX products_by_key ON products (app_id, key);
+
+CREATE TABLE price_history (
+    product_id BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    price TEXT NOT NULL,
+    currency TEXT,
+    available SMALLINT NOT NULL,
+    PRIMARY KEY (product_id, version)
+) {clustered};
+
+-- An alert changes no key, so checking a drop reads and writes one range in order.
+CREATE TABLE watches (
+    product_id BIGINT NOT NULL,
+    threshold BIGINT NOT NULL,  -- in millionths, and 0 while no price can reach it
+    user_no BIGINT NOT NULL,
+    id BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    since BIGINT NOT NULL,  -- the product's version when the rule was set: earlier checks pass it by
+    rule TEXT NOT NULL,
+    restock SMALLINT NOT NULL,
+    baseline TEXT,
+    currency TEXT,
+    trusts TEXT,  -- the place on the page that its user confirmed
+    style TEXT,
+    alerted BIGINT,  -- the price of the last alert, in millionths, until the watch is armed again
+    restocked_at BIGINT,
+    told_at BIGINT,  -- when its user last heard that it cannot alert
+    PRIMARY KEY (product_id, threshold, user_no)
+) {clustered};
+CREATE UNIQUE INDEX watches_by_user ON watches (user_no, product_id);
+
+CREATE TABLE price_checks (
+    product_id BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    turn BIGINT NOT NULL,
+    work TEXT NOT NULL,
+    PRIMARY KEY (product_id, version)
+) {clustered};
+CREATE INDEX price_checks_by_turn ON price_checks (turn);
+
+CREATE TABLE price_reminders (
+    due_at BIGINT NOT NULL,
+    product_id BIGINT NOT NULL,
+    PRIMARY KEY (due_at, product_id)
+) {clustered};
