@@ -27,7 +27,9 @@ def first_of(tx: Tx, product_ids: list[int]) -> dict[int, Check]:
     """A product's checks are worked in order."""
     sql = """SELECT p.value, (SELECT work FROM price_checks WHERE product_id = p.value ORDER BY version LIMIT 1)
         FROM EACH(:ids) p"""
-    return {product: check for product, check in tx.all(tuple[int, Check | None], sql, ids=product_ids) if check}
+    return {
+        product: check for product, check in tx.all(tuple[int, Check | None], sql, ids=product_ids) if check
+    }
 
 
 def settle(tx: Tx, worked: list[tuple[int, Check]]) -> None:

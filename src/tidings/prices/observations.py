@@ -45,7 +45,12 @@ def apply(
         if outcome.changed and (offer := status.offer):
             changes.append(
                 history.Change(
-                    product.id, status.version, seen.observed_at, offer.price, offer.currency, +offer.available
+                    product.id,
+                    status.version,
+                    seen.observed_at,
+                    offer.price,
+                    offer.currency,
+                    +offer.available,
                 )
             )
         if product.watchers:

@@ -97,7 +97,16 @@ def insert(tx: Tx, products: list[Product]) -> None:
         """INSERT INTO products SELECT * FROM ROWS(:batch, id INT, app INT, key TEXT, long_url TEXT,
             watchers INT, listed INT, fed INT, status TEXT) r""",
         [
-            (p.id, p.app, key, None if key is p.url else p.url, p.watchers, +p.listed, +p.fed, to_json(p.status))
+            (
+                p.id,
+                p.app,
+                key,
+                None if key is p.url else p.url,
+                p.watchers,
+                +p.listed,
+                +p.fed,
+                to_json(p.status),
+            )
             for p in products
             for key in [_key(p.url)]
         ],

@@ -134,7 +134,9 @@ def observe(status: Status, seen: Observation, settings: Prices) -> Outcome:
 
 def is_fresh(status: Status, oldest: int) -> bool:
     """Whether a new watch may start from the stored offer, rather than wait for the next."""
-    return status.offer is not None and status.state == "ok" and not status.guess and status.priced_at >= oldest
+    return (
+        status.offer is not None and status.state == "ok" and not status.guess and status.priced_at >= oldest
+    )
 
 
 def next_check(status: Status, steps: list[Step], now: int, continues: bool = False) -> Check:
@@ -167,7 +169,9 @@ def _priced(status: Status, seen: Observation, settings: Prices, outcome: Outcom
             _sell_out(status, outcome)
         return
     old, suspected = status.offer, status.guess
-    new = Offer(seen.amount, seen.currency, seen.available is not False, None if seen.confident else seen.place)
+    new = Offer(
+        seen.amount, seen.currency, seen.available is not False, None if seen.confident else seen.place
+    )
     if new.doubt is not None and new.doubt not in status.trusted_places:
         status.state, status.guess = "unconfident", new
         status.sold_out |= not new.available

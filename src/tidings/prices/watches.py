@@ -58,10 +58,7 @@ def save(tx: Tx, watches: list[Watch]) -> None:
             baseline = excluded.baseline, currency = excluded.currency, trusts = excluded.trusts,
             style = excluded.style, alerted = excluded.alerted, restocked_at = excluded.restocked_at,
             told_at = excluded.told_at""",
-        [
-            (*row[:6], to_json(row[6]), +row[7], *row[8:])
-            for row in map(msgspec.structs.astuple, watches)
-        ],
+        [(*row[:6], to_json(row[6]), +row[7], *row[8:]) for row in map(msgspec.structs.astuple, watches)],
     )
 
 
