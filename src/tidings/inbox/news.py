@@ -10,3 +10,5 @@ BROADCAST: Subject[tuple[int, tuple[int, ...]]] = Subject("inbox.broadcast", tup
 RETRACTED: Subject[int] = Subject("inbox.retracted", int)
 # (notification, users) of unread items that a later one with their `collapse_key` has replaced.
 REPLACED: Subject[tuple[int, list[int]]] = Subject("inbox.replaced", tuple[int, list[int]])
+# A user who has read, deleted or marked some of their items.
+CHANGED: Subject[int] = Subject("inbox.changed", int)

@@ -7,7 +7,8 @@ import enum
 from itertools import takewhile
 from typing import NamedTuple
 
-from tidings.inbox import buckets
+from tidings.inbox import buckets, changes
+from tidings.inbox.changes import Change
 from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx
 
@@ -29,6 +30,8 @@ class Standing(Row):
     # The position up to which they are caught up, and that of their app's latest broadcast.
     mark: int
     latest: int
+    # The last position that was given out.
+    head: int
 
 
 class Outstanding(Row):
@@ -40,8 +43,9 @@ class Outstanding(Row):
 
 
 _ROWS_OF_USER = "bucket IN (SELECT id FROM inbox_buckets) AND user_no = :user"
-_SHOWN = """position > (SELECT value FROM counters WHERE name = 'inbox_floor')
-    AND NOT EXISTS (SELECT 1 FROM retractions r WHERE r.position = inbox.position)"""
+_FLOOR = "(SELECT value FROM counters WHERE name = 'inbox_floor')"
+_NOT_RETRACTED = "NOT EXISTS (SELECT 1 FROM retractions x WHERE x.position = inbox.position)"
+_SHOWN = f"position > {_FLOOR} AND {_NOT_RETRACTED}"
 _PAGE = f"""SELECT position, state FROM inbox
     WHERE {_ROWS_OF_USER} AND position < :before AND state <= :up_to AND {_SHOWN}"""
 _SHORT = 100
@@ -92,8 +96,9 @@ def broadcast(tx: Tx, app: int, notification: int, topics: tuple[int, ...], star
 
 
 def standing(tx: Tx, app: int, user: str) -> Standing | None:
-    sql = """SELECT number, merged_to, coalesce((SELECT max(position) FROM broadcasts WHERE app_id = :app), 0)
-        FROM users WHERE app_id = :app AND id = :id"""
+    sql = """SELECT number, merged_to,
+        coalesce((SELECT max(position) FROM broadcasts WHERE app_id = :app), 0),
+        (SELECT value FROM counters WHERE name = 'position') FROM users WHERE app_id = :app AND id = :id"""
     return tx.first(Standing, sql, app=app, id=user)
 
 
@@ -145,31 +150,77 @@ def arrivals_at(tx: Tx, positions: list[int]) -> list[tuple[int, int, int]]:
     return tx.all(tuple[int, int, int], sql, positions=positions)
 
 
-def count_unread(tx: Tx, user: int) -> int:
-    return tx.all(
-        int, f"SELECT count(*) FROM inbox WHERE {_ROWS_OF_USER} AND state = 0 AND {_SHOWN}", user=user
-    )[0]
+def count_unread(tx: Tx, users: list[tuple[int, int]]) -> list[int]:
+    """For each (user, position), the unread items up to it. It looks only above their last `read_all`."""
+    sql = f"""SELECT (SELECT count(*) FROM inbox
+            WHERE bucket IN (SELECT id FROM inbox_buckets) AND user_no = r.user_no AND position <= r.up_to
+            AND position > GREATEST({_FLOOR},
+                coalesce((SELECT read_to FROM read_marks m WHERE m.user_no = r.user_no), 0))
+            AND state = 0 AND {_NOT_RETRACTED})
+        FROM ROWS(:users, user_no INT, up_to INT) r"""
+    return tx.all(int, sql, users=users) if users else []
 
 
-def set_state(tx: Tx, user: int, notification: int, state: ItemState) -> bool:
-    """False if the user has no such item. Only deleting may be repeated on a deleted one."""
-    sql = f"""UPDATE inbox SET state = :state WHERE {_ROWS_OF_USER} AND {_OF_NOTIFICATION} AND {_SHOWN}
-        AND (state < {ItemState.deleted} OR state = :state)"""
-    return tx.run(sql, user=user, notification=notification, state=state) > 0
+def set_state(tx: Tx, user: int, notification: int, state: ItemState, position: int) -> bool:
+    """False if the user has no such item. Only deleting may be repeated on a deleted one.
+
+    `position` is the change's own. Holding that counter also keeps other changes out meanwhile.
+    """
+    sql = f"SELECT position, state FROM inbox WHERE {_ROWS_OF_USER} AND {_OF_NOTIFICATION} AND {_SHOWN}"
+    found = tx.first(tuple[int, ItemState], sql, user=user, notification=notification)
+    if found is None or found[1] in (state, ItemState.deleted):
+        return found is not None and found[1] is state
+    sql = f"UPDATE inbox SET state = :state WHERE {_ROWS_OF_USER} AND position = :item"
+    tx.run(sql, user=user, item=found[0], state=state)
+    if state is ItemState.unread:
+        sql = "UPDATE read_marks SET read_to = LEAST(read_to, :below) WHERE user_no = :user"
+        tx.run(sql, user=user, below=found[0] - 1)
+    changes.add(tx, [user], Change(position, notification, state))
+    return True
 
 
-def read_all(tx: Tx, user: int) -> None:
-    tx.run(f"UPDATE inbox SET state = {ItemState.read} WHERE {_ROWS_OF_USER} AND state = 0", user=user)
+def read_all(tx: Tx, user: int, position: int) -> None:
+    """The user must have been caught up since `position` was taken."""
+    sql = f"""UPDATE inbox SET state = {ItemState.read} WHERE {_ROWS_OF_USER} AND state = 0
+        AND position > coalesce((SELECT read_to FROM read_marks WHERE user_no = :user), 0)"""
+    if tx.run(sql, user=user):
+        changes.add(tx, [user], Change(position, None, ItemState.read))
+    sql = """INSERT INTO read_marks VALUES (:user, :position)
+        ON CONFLICT (user_no) DO UPDATE SET read_to = excluded.read_to"""
+    tx.run(sql, user=user, position=position)
+
+
+def replace(tx: Tx, notification: int, users: list[int]) -> list[int]:
+    """Hides the item from those of the users who hold it unread, and returns them."""
+    unread = "bucket IN (SELECT id FROM inbox_buckets) AND user_no = u.value AND state = 0"
+    sql = f"""SELECT (SELECT LIST(bucket, user_no, position) FROM inbox
+        WHERE {unread} AND {_OF_NOTIFICATION}) FROM EACH(:users) u"""
+    found = tx.all(list[tuple[int, int, int]], sql, notification=notification, users=users) if users else []
+    rows = [row for of_user in found for row in of_user]
+    # As an upsert, each row is found by its whole key, whatever the statistics say.
+    tx.run_batch(
+        f"""INSERT INTO inbox SELECT bucket, user_no, position, {ItemState.deleted}
+        FROM ROWS(:batch, bucket INT, user_no INT, position INT) r
+        WHERE true ON CONFLICT (bucket, user_no, position) DO UPDATE SET state = excluded.state""",
+        rows,
+    )
+    holders = sorted(user for _, user, _ in rows)
+    if holders:
+        changes.add(tx, holders, Change(tx.take("position"), notification, ItemState.deleted))
+    return holders
 
 
 def retract(tx: Tx, notification: int) -> None:
     sql = """INSERT INTO retractions SELECT position FROM arrivals WHERE notification_id = :notification
         ON CONFLICT DO NOTHING"""
-    tx.run(sql, notification=notification)
+    if tx.run(sql, notification=notification):
+        changes.add(tx, [changes.EVERYONE], Change(tx.take("position"), notification, ItemState.deleted))
 
 
 def erase(tx: Tx, user: int) -> None:
     tx.run(f"DELETE FROM inbox WHERE {_ROWS_OF_USER}", user=user)
+    tx.run("DELETE FROM read_marks WHERE user_no = :user", user=user)
+    changes.erase(tx, user)
 
 
 def notifications_of(tx: Tx, user: int, below: int, limit: int) -> list[int]:
@@ -227,4 +278,4 @@ def raise_floor(tx: Tx, moment: int, limit: int) -> bool:
         )
         for table in ("arrivals", "retractions"):
             tx.run(f"DELETE FROM {table} WHERE position <= :floor", floor=floor)
-    return len(old) == limit
+    return changes.purge(tx, tx.counter("inbox_floor"), 10 * limit) or len(old) == limit

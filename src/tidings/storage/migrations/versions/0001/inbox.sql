@@ -34,3 +34,18 @@ CREATE TABLE broadcasts (
 CREATE INDEX broadcasts_by_topic ON broadcasts (topic_id, position, started);
 
 CREATE TABLE retractions (position {id});
+
+-- What happened to items after they arrived. It shares their positions, so one number resumes a stream.
+CREATE TABLE inbox_changes (
+    user_no BIGINT NOT NULL,  -- 0 for a retraction
+    position BIGINT NOT NULL,
+    notification_id BIGINT,  -- null for every item
+    state SMALLINT NOT NULL,
+    PRIMARY KEY (user_no, position)
+) {clustered};
+CREATE INDEX inbox_changes_by_position ON inbox_changes (position, user_no);
+
+CREATE TABLE read_marks (
+    user_no {id},
+    read_to BIGINT NOT NULL  -- nothing at or under this position is unread
+);
