@@ -88,7 +88,11 @@ def scan(text: str, *, machine: bool = False) -> Iterator[Written]:
                 start = before.start() if _meant(before[1], leading=True) else before.start(2)
         if not codes and end < len(text):
             if (cents := _CENTS_AFTER_EURO.match(text, end)) and not re.search(r"[.,]\d\d?$", digits):
-                digits, codes, end = f"{digits.replace(',', '').replace('.', '')}.{cents[1]}", ("EUR",), cents.end()
+                digits, codes, end = (
+                    f"{digits.replace(',', '').replace('.', '')}.{cents[1]}",
+                    ("EUR",),
+                    cents.end(),
+                )
             elif (after := _SIGN_AFTER.match(text, end)) and not _opens_next(text, after):
                 codes = _meant(after[1], leading=False)
                 end = after.end() if codes else end
@@ -115,7 +119,22 @@ def _meant(sign: str | None, *, leading: bool) -> tuple[str, ...]:
     if not sign:
         return ()
     lower = sign.lower()
-    if lower in ("all", "top", "try", "cup", "pen", "mop", "gel", "sos", "bob", "mad", "km", "kd", "sr", "dt"):
+    if lower in (
+        "all",
+        "top",
+        "try",
+        "cup",
+        "pen",
+        "mop",
+        "gel",
+        "sos",
+        "bob",
+        "mad",
+        "km",
+        "kd",
+        "sr",
+        "dt",
+    ):
         return currencies.meanings(sign) if sign.isupper() and lower not in ("all", "top") else ()
     if (lower == "r" and not (leading and sign == "R")) or (leading and lower in ("р", "ft", "din", "amd")):
         return ()

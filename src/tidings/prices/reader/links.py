@@ -1,11 +1,76 @@
 """Likely product pages that a page links to."""
 
-from urllib.parse import urljoin, urlsplit
+import re
+from urllib.parse import urldefrag, urljoin
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborNode
+
+from tidings.prices import amounts
+from tidings.prices.reader import markup
+from tidings.prices.reader.address import Address
+from tidings.prices.reader.page import Page, select
+
+_MAX_LINKS = 3000
+_PRODUCT_PATH = re.compile(
+    r"/(?:products?|produkte?|produits?|productos?|produtos?|prodott[oi]|items?|itm|artikel|goods|dp|ip|pd?)/."
+    r"|[-/]p-?\d{4}"
+)
+_PRODUCT_KEYS = frozenset({"product_id", "id_product", "products_id", "productid", "pid"})
+_NOT_A_PRODUCT = re.compile(
+    r"/(?:cart|basket|checkout|account|log-?(?:in|out)|sign-?(?:in|out)|wishlist|compare|search|reviews?|blogs?)"
+    r"(?:[/.]|$)|\.(?:jpe?g|png|gif|webp|svg|pdf|zip|css|js|xml)$"
+)
+# Following such a link would do something.
+_ACTION_KEY = re.compile(r"add|remove|action|wishlist|compare")
+_DIGITS = re.compile(r"\d+")
 
 
 def product_links(html: bytes, url: str, limit: int) -> list[str]:
-    links = (urljoin(url, link.attrs.sget("href")) for link in LexborHTMLParser(html).css("a[href]"))
-    host = urlsplit(url).netloc
-    return list(dict.fromkeys(link for link in links if link != url and urlsplit(link).netloc == host))[:limit]
+    """Up to `limit` links on the page's host, in page order, that look like a product's or have a price."""
+    page = Page(markup.as_utf8(html, None), url)
+    bases = select(page.root, "base[href]")
+    base = (bases and _absolute(url, bases[0])) or url
+    found: dict[str, None] = {}
+    for link in select(page.root, "a[href]:not([rel~=nofollow])")[:_MAX_LINKS]:
+        if len(found) >= limit:
+            break
+        target = _absolute(base, link)
+        if target and target not in found and _is_product(Address(target), page.address, link):
+            found[target] = None
+    return list(found)
+
+
+def _absolute(base: str, link: LexborNode) -> str | None:
+    try:
+        target = urldefrag(urljoin(base, (link.attrs.get("href") or "").strip())).url
+    except ValueError:
+        return None
+    return target if target.startswith(("http://", "https://")) and len(target) <= 2000 else None
+
+
+def _is_product(target: Address, own: Address, link: LexborNode) -> bool:
+    if (
+        target.host != own.host
+        or not target.path
+        or (own.is_page_of(target) and own.parameters.keys() >= target.parameters.keys() & _PRODUCT_KEYS)
+        or _NOT_A_PRODUCT.search(target.path)
+        or any(map(_ACTION_KEY.match, target.parameters))
+    ):
+        return False
+    if _PRODUCT_PATH.search(target.path) or not _PRODUCT_KEYS.isdisjoint(target.parameters):
+        return True
+    return _DIGITS.sub("0", target.path) == _DIGITS.sub("0", own.path) != own.path or _has_price(link)
+
+
+def _has_price(link: LexborNode) -> bool:
+    """Whether the link is in a small box that shows a price and links nowhere else."""
+    box: LexborNode | None = link
+    for _ in range(3):
+        if box is None or sum(1 for _ in zip(box.traverse(True), range(80), strict=False)) == 80:
+            break
+        if len({each.attrs.get("href") for each in select(box, "a[href]:not([rel~=nofollow])")}) > 1:
+            break
+        if any(written.currencies for written in amounts.scan(amounts.tidy(box.text(separator=" ")[:300]))):
+            return True
+        box = box.parent
+    return False
