@@ -33,9 +33,10 @@ from tidings.audience.directory import Directory
 from tidings.deliveries.ids import DeliveryIds
 from tidings.deliveries.notifications import Library
 from tidings.errors import CannotStart, Invalid, Unavailable
+from tidings.links.tracking import Tracker
 from tidings.live.pubsub import PubSub
 from tidings.net.guard import Guard
-from tidings.pipeline import duties, merge, receipts, rescue
+from tidings.pipeline import duties, merge, receipts, rescue, timers
 from tidings.pipeline.accept import Acceptor
 from tidings.pipeline.core import Core
 from tidings.pipeline.dispatch.fleet import Fleet
@@ -53,6 +54,7 @@ from tidings.signing import Signer
 from tidings.storage import engines, facts
 from tidings.storage.database import Database
 from tidings.storage.transaction import Tx
+from tidings.templates.catalog import Catalog
 from tidings.web import accounts, redirects, reference, unsubscribe
 
 log = logging.getLogger("tidings.server")
@@ -91,7 +93,7 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
         app_ids = await database.write(_prepare, chosen, signer, bus, {p.app for p in providers if p.app})
         pubsub = PubSub()
         library = Library(pubsub)
-        core = Core(
+        core: Core = Core(
             settings=chosen,
             database=database,
             bus=bus,
@@ -101,7 +103,13 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
             signer=signer,
             guard=Guard(chosen.network.allow, public=chosen.network.public),
             library=library,
-            directory=Directory(signer, partial(merge.before_change, library)),
+            directory=Directory(
+                signer,
+                partial(merge.before_change, library),
+                lambda tx, users: timers.reschedule(core, tx, users),
+            ),
+            templates=Catalog(database, pubsub),
+            tracker=Tracker(chosen, signer),
             metrics=telemetry.Metrics(),
             ids=DeliveryIds(signer),
             hooks=await database.read(hooks.load),

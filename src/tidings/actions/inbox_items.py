@@ -4,9 +4,11 @@ from collections.abc import Collection
 
 from tidings import clock
 from tidings.actions.views import InboxItem
-from tidings.audience import subscriptions, topics
+from tidings.audience import subscriptions, topics, users
+from tidings.deliveries.models import Content, Text
 from tidings.deliveries.notifications import REWRITTEN
 from tidings.inbox import store
+from tidings.pipeline import wording
 from tidings.pipeline.core import Core
 from tidings.storage.cache import Cache
 from tidings.storage.transaction import Tx
@@ -30,17 +32,21 @@ class Items:
     def _load(self, tx: Tx, app: int, user: int, positions: list[int]) -> dict[int, InboxItem]:
         arrivals = store.arrivals_at(tx, positions)
         notifications = self._core.library.load(tx, [number for _, number, _ in arrivals])
-        items = {}
+        items, reader = {}, None
         for position, number, arrived_at in arrivals:
             notification = notifications[number]
             content, names = notification.content, notification.content.topics
             if differs_by_user := len(names) > 1 or bool(names and notification.plan.users):
                 names = _own_topics(tx, app, user, names)
+            text: Content | Text = content
+            if notification.plan.template:
+                reader = reader or users.by_number(tx, [user]).get(user)
+                text, differs_by_user = wording.in_inbox(tx, self._core, notification, reader), True
             items[position] = InboxItem(
                 id=str(number),
-                title=content.title,
-                body=content.body,
-                url=content.url,
+                title=text.title,
+                body=text.body,
+                url=text.url,
                 data=content.data or {},
                 topic=names[0] if names else None,
                 actor=content.actor,

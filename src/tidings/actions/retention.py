@@ -1,13 +1,14 @@
 """Clears away what is past retention, in small steps. Whatever still has a job is left alone."""
 
 from tidings import clock
-from tidings.deliveries import idempotency, notifications, store
+from tidings.deliveries import collapses, idempotency, notifications, store
 from tidings.inbox import buckets
 from tidings.inbox import store as inbox
 from tidings.pipeline.core import Core
-from tidings.queue import controls
+from tidings.queue import controls, waiting
 from tidings.settings import Retention
 from tidings.storage.transaction import Tx
+from tidings.templates import store as templates
 
 _ROWS = 3000
 _NOTIFICATIONS = 300
@@ -37,6 +38,9 @@ async def clean_up(core: Core, now: int) -> None:
                 rest = await write(store.purge_on, rest, _ROWS)
     while await write(idempotency.forget_old, now, _ROWS):
         pass
+    while await write(templates.forget_unused, min(inbox_cutoff, now - clock.DAY), _NOTIFICATIONS):
+        pass
+    await write(waiting.forget_releases, now)
 
 
 def _purge(tx: Tx, core: Core, cutoff: int, trimmed: bool) -> store.Rest | bool:
@@ -50,6 +54,9 @@ def _purge(tx: Tx, core: Core, cutoff: int, trimmed: bool) -> store.Rest | bool:
     notifications.mark_trimmed(tx, sorted(shown))
     gone = [entry for entry in notifications.entries(tx, ids).values() if entry.id not in shown]
     loaded = core.library.load(tx, [entry.id for entry in gone])
+    if collapses.purge(tx, [n.id for n in loaded.values() if n.plan.collapse_key], _ROWS):
+        return True
+    templates.unpin(tx, list(loaded))
     notifications.delete(tx, [(entry, loaded[entry.id]) for entry in gone])
     own_lanes = [(entry.app, entry.lane_task) for entry in gone if entry.lane_task and not entry.task]
     controls.forget_task_weights(tx, own_lanes)

@@ -7,7 +7,7 @@ from tidings.actions import views
 from tidings.audience import subscriptions, topics, users
 from tidings.deliveries import notifications, store
 from tidings.deliveries.models import Entry, Notification, State, time_of, user_key
-from tidings.deliveries.status import NO_REQUEST, PENDING, REASONS, RECEIPT, Channel, Status
+from tidings.deliveries.status import NO_REQUEST, PENDING, REASONS, RECEIPT, Channel, Result, Status, shown
 from tidings.deliveries.store import Delivery
 from tidings.inbox import store as inbox
 from tidings.pipeline import merge, roster
@@ -34,7 +34,7 @@ class Where(NamedTuple):
 def describe(tx: Tx, core: Core, entries: list[Entry]) -> list[views.Notification]:
     loaded = core.library.load(tx, [entry.id for entry in entries])
     ids = users.ids_of(tx, [user for n in loaded.values() for user in n.plan.users[:_LISTED_NAMES]])
-    return [_describe(core, entry, loaded[entry.id], ids) for entry in entries]
+    return [_describe(tx, core, entry, loaded[entry.id], ids) for entry in entries]
 
 
 def of_notification(
@@ -122,6 +122,9 @@ def _on_channel(
         while len(found) < limit and after < span[1] and (written := inbox.written_to(tx, entry.id, after)):
             # The erased are still in the batch, by number, but their deliveries are gone.
             remaining = users.ids_of(tx, [user for user in written if user <= span[1]])
+            if notification.plan.collapse_key:  # One that was replaced has a row that says so.
+                for _, _, user in store.load(tx, [(entry.id, channel, user) for user in remaining]):
+                    del remaining[user]
             found |= {user: Delivery(entry.id, user, channel, Status.delivered) for user in remaining}
             after = written[-1]
     derived, searched_to = _without_rows(tx, entry, notification, channel, statuses, span, limit)
@@ -162,11 +165,7 @@ def _without_rows(
         if broadcast:
             found += (delivery for delivery in _merged(tx, entry, piece) if delivery.status in statuses)
         else:
-            due_at = (
-                (plan.send_at or plan.created_at) + plan.delay(channel)
-                if status is Status.scheduled
-                else None
-            )
+            due_at = plan.due_at + plan.delay(channel) if status is Status.scheduled else None
             found += (
                 Delivery(entry.id, u, channel, status, 0, due_at, reason)
                 for u in roster.read(tx, [piece])[0].users
@@ -206,8 +205,9 @@ def _show(
             address=loaded[d.notification].plan.addresses[d.user] if d.user < 0 else None,
             channel=d.channel.name,
             status=d.status.name,
-            reason=d.reason,
-            detail=REASONS.get(d.reason or ""),
+            reason=reason,
+            detail=REASONS.get(reason or ""),
+            successor=successor,
             scheduled_for=clock.maybe_datetime(d.due_at),
             attempts=[
                 views.Attempt(
@@ -218,7 +218,7 @@ def _show(
                     reason=attempt.reason or None,
                 )
                 for attempt in d.attempts or ()
-                if attempt.result not in NO_REQUEST and attempt.device != RECEIPT
+                if attempt.result not in (*NO_REQUEST, Result.held) and attempt.device != RECEIPT
             ],
             receipts=[
                 views.Report(
@@ -229,11 +229,12 @@ def _show(
             ],
         )
         for d in deliveries
+        for reason, successor in [shown(d.reason)]
     ]
 
 
 def _describe(
-    core: Core, entry: Entry, notification: Notification, ids: dict[int, str]
+    tx: Tx, core: Core, entry: Entry, notification: Notification, ids: dict[int, str]
 ) -> views.Notification:
     content, plan, progress, counts = notification.content, notification.plan, entry.progress, entry.counts()
     named = [ids[user] for user in plan.users[:_LISTED_NAMES] if user in ids]
@@ -246,12 +247,14 @@ def _describe(
         title=content.title,
         body=content.body,
         url=content.url,
-        data=content.data or {},
+        data=plan.variables or content.data or {},
         channels=[channel.name for channel in plan.channels],
         priority=entry.priority.name,
         task=entry.lane_task or None,
         actor=content.actor,
         category=content.category,
+        template=core.templates.load(tx, plan.template).name if plan.template else None,
+        critical=plan.critical,
         post=plan.post,
         campaign=progress.audience > core.settings.fanout.campaign_above,
         merged=bool(progress.broadcast),

@@ -25,13 +25,21 @@ def page(
             (entry.address_key, entry.scope),
             views.Suppression(
                 address=entry.address or address,
-                scope="all" if entry.scope < 0 else "topic" if entry.scope else "topics",
+                scope="category"
+                if category
+                else "all"
+                if entry.scope < 0
+                else "topic"
+                if entry.scope
+                else "topics",
                 topic=names.get(entry.scope),
-                reason=entry.reason,
+                category=category or None,
+                reason="unsubscribed" if category else entry.reason,
                 created_at=clock.to_datetime(entry.created_at),
             ),
         )
         for entry in found
+        for category in [entry.reason.partition(suppressions.CATEGORY)[2]]
     ]
 
 

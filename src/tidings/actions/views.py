@@ -59,6 +59,8 @@ class Delivery(Struct):
     status: str
     reason: str | None
     detail: str | None
+    # The notification that it was digested into, or replaced by.
+    successor: str | None
     scheduled_for: datetime | None
     attempts: list[Attempt]
     receipts: list[Report]
@@ -96,6 +98,8 @@ class Notification(Struct, kw_only=True):
     task: str | None
     actor: str | None
     category: str | None
+    template: str | None
+    critical: bool
     post: str | None
     campaign: bool
     merged: bool
@@ -151,11 +155,15 @@ class Provider(Struct):
 
 
 class Suppression(Struct):
-    """`scope` is `all`, `topics` (mail to any topic) or `topic`. An erased user's `address` is null."""
+    """`scope` is `all`, `topics` (mail to any topic), `topic` or `category`.
+
+    An erased user's `address` is null.
+    """
 
     address: str | None
     scope: str
     topic: str | None
+    category: str | None
     reason: str
     created_at: datetime
 

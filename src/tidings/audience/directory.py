@@ -1,11 +1,12 @@
-"""Writes users together with their devices, subscriptions and blocks, and keeps the caches true."""
+"""Writes users with their devices, preferences, subscriptions and blocks, and keeps the caches true."""
 
 from typing import Any
 
 from msgspec import UNSET, structs
 
-from tidings.audience import blocks, devices, subscriptions, suppressions, topics, users
-from tidings.audience.models import Edge, UserRecord
+from tidings.audience import blocks, devices, preferences, subscriptions, suppressions, topics, users
+from tidings.audience.models import Edge, PreferenceChanges, UserRecord
+from tidings.audience.preferences import Preferences
 from tidings.audience.subscriptions import BeforeChange, Change
 from tidings.audience.topics import TopicSettings
 from tidings.audience.users import Name, User
@@ -16,7 +17,8 @@ from tidings.storage.transaction import Tx
 
 
 class Directory:
-    def __init__(self, signer: Signer, before_change: BeforeChange) -> None:
+    def __init__(self, signer: Signer, before_change: BeforeChange, reschedule: users.Reschedule) -> None:
+        self.reschedule = reschedule
         self._signer = signer
         self.before_change = before_change
         self.topic_settings: Cache[Name, TopicSettings] = Cache(50_000)
@@ -31,7 +33,9 @@ class Directory:
         merge_data: bool = False,
     ) -> dict[Name, User]:
         """Takes (app, record)."""
-        saved = users.save(tx, [((app, str(r.id)), r) for app, r in records], merge_data=merge_data)
+        saved = users.save(
+            tx, [((app, str(r.id)), r) for app, r in records], self.reschedule, merge_data=merge_data
+        )
         numbered = [(app, saved[app, str(r.id)].number, r) for app, r in records]
         devices.register(tx, [(app, user, device) for app, user, r in numbered for device in r.devices])
 
@@ -46,7 +50,34 @@ class Directory:
         pairs = [(user, (app, str(other))) for app, user, r in numbered for other in r.blocks]
         others = users.ensure(tx, (other for _, other in pairs))
         blocks.add(tx, [(user, others[other]) for user, other in pairs], self.before_change)
+        if chosen := [(user, r.preferences) for _, user, r in numbered if r.preferences]:
+            self.change_preferences(tx, chosen, own_wish=resubscribe)
         return saved
+
+    def change_preferences(
+        self, tx: Tx, changes: list[tuple[int, PreferenceChanges]], *, own_wish: bool
+    ) -> dict[int, Preferences]:
+        """Only the user's `own_wish` undoes what an unsubscribe link did to their address."""
+        if affected := {user for user, change in changes if preferences.concerns_inbox(change)}:
+            self.before_change(tx, sorted(affected))
+        chosen = preferences.of_users(tx, [user for user, _ in changes])
+        for user, change in changes:
+            chosen[user] = preferences.changed(chosen.get(user) or Preferences(), change)
+        preferences.save(tx, chosen)
+        wanted = [
+            (user, suppressions.scope_of(name))
+            for user, change in (changes if own_wish else ())
+            for name, choices in change.categories.items()
+            if choices is None or choices.get("email", False) is not False
+        ]
+        self._lift_opt_outs(tx, wanted)
+        return chosen
+
+    def _lift_opt_outs(self, tx: Tx, wanted: list[tuple[int, int]]) -> None:
+        """Takes (user, scope)."""
+        found = users.contacts(tx, [user for user, _ in wanted])
+        addresses = [(found[user].app, found[user].email, scope) for user, scope in wanted]
+        suppressions.lift(tx, [(app, self._signer.address_key(to), s) for app, to, s in addresses if to])
 
     def change_topic(self, tx: Tx, name: Name, changes: dict[str, Any]) -> topics.Topic:
         topic = topics.ensure(tx, [name])[name]
@@ -68,10 +99,7 @@ class Directory:
         if not changes:
             return {}
         flags = subscriptions.apply(tx, changes, self.before_change)
-        if rejoining := [change for change in changes if change.overrule and not flags[change[:2]]]:
-            found = users.contacts(tx, [change.user for change in rejoining])
-            addresses = [(found[c.user].app, found[c.user].email, c.topic) for c in rejoining]
-            suppressions.lift(tx, [(app, self._signer.address_key(to), t) for app, to, t in addresses if to])
+        self._lift_opt_outs(tx, [(c.user, c.topic) for c in changes if c.overrule and not flags[c[:2]]])
         tx.after_commit(self.topics_of_user.invalidate, *{change.user for change in changes})
         return flags
 
@@ -107,6 +135,8 @@ def _forbidden_field(
         return "topics" if record.topics else "blocks"
     if user is None:
         return "devices" if any(owners) else None
+    if record.preferences:
+        return "preferences"
     for field, stored in (("email", user.email), ("phone", user.phone)):
         if getattr(record, field) not in (UNSET, stored):
             return field

@@ -14,6 +14,10 @@ from tidings.inputs import Input
 
 MAX_DEVICES = 100
 MAX_TOPICS = 10_000
+MAX_CATEGORIES = 200
+
+ChannelName = Literal["inbox", "push", "email", "sms", "webhook", "chat"]
+Choices = dict[ChannelName, bool | None]
 
 _LOCALE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,4}")
 _CLOCK_TIME = re.compile(r"([01]\d|2[0-3]):[0-5]\d", re.ASCII)
@@ -78,6 +82,17 @@ class Profile(Input):
                 raise ValueError("`timezone` must be an IANA name such as Europe/Berlin")
         if self.data:
             inputs.data("data", self.data)
+
+
+class PreferenceChanges(Input):
+    """What is absent stays as it is. Null takes a choice back, so that the app's default holds again."""
+
+    channels: Choices | None = {}
+    categories: Annotated[dict[str, Choices | None], Meta(max_length=MAX_CATEGORIES)] = {}
+
+    def __post_init__(self) -> None:
+        for name in self.categories:
+            inputs.name("categories", name)
 
 
 class WebPushKeys(Input):
@@ -161,6 +176,7 @@ class UserRecord(Profile, kw_only=True):
     topics: Annotated[list[str | int | Edge], Meta(max_length=MAX_TOPICS)] = []
     devices: Annotated[list[NewDevice], Meta(max_length=MAX_DEVICES)] = []
     blocks: Annotated[list[str | int], Meta(max_length=10_000)] = []
+    preferences: PreferenceChanges | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

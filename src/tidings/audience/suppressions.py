@@ -1,6 +1,8 @@
 """Addresses that are not to be sent to. They are found by a keyed hash, which outlives erasure and
 new ids."""
 
+from hashlib import blake2b
+
 from tidings import clock
 from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx
@@ -10,6 +12,9 @@ EVERY_TOPIC = 0
 EVERYTHING = -1
 COMPLAINT = -2
 STOP = -3
+# A category's scope lies above this, and its reason is this prefix and its name.
+_CATEGORIES = 2**52
+CATEGORY = "category "
 
 # This many, with no delivery in between and none a month after the last, count as a hard bounce.
 SOFT_BOUNCES = 3
@@ -25,6 +30,10 @@ class Suppression(Row):
     address: str | None = None
     user: int | None = None
     created_at: int = 0
+
+
+def scope_of(category: str) -> int:
+    return _CATEGORIES + int.from_bytes(blake2b(category.encode(), digest_size=6).digest())
 
 
 def add(tx: Tx, suppressions: list[Suppression]) -> int:

@@ -1,11 +1,12 @@
 """Users. Each has a number that is never reused; everything else refers to that."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 from msgspec import UNSET
 
+from tidings.audience import preferences
 from tidings.audience.models import Profile
 from tidings.errors import NotFound
 from tidings.storage.sql import Row
@@ -13,6 +14,8 @@ from tidings.storage.transaction import Tx, to_json
 
 # A user as the outside knows them: the app, and the caller's own id.
 Name = tuple[int, str]
+# Called with the users whose quiet hours or timezone have just changed.
+Reschedule = Callable[[Tx, list[int]], None]
 
 # A probe for each: given a list of ids, PostgreSQL may go through all users of an app that it
 # takes for small.
@@ -51,6 +54,11 @@ def find_many(tx: Tx, names: Iterable[Name]) -> dict[Name, User]:
     return {(user.app, user.id): user for user in found}
 
 
+def by_number(tx: Tx, numbers: list[int]) -> dict[int, User]:
+    found = tx.all(User, "SELECT * FROM users WHERE number IN :numbers", numbers=numbers) if numbers else []
+    return {user.number: user for user in found}
+
+
 def contacts(tx: Tx, numbers: list[int]) -> dict[int, User]:
     """By number, and without the profile, which may be large."""
     sql = "SELECT number, app_id, id, name, email, phone FROM users WHERE number IN :numbers"
@@ -87,17 +95,38 @@ def ensure(tx: Tx, names: Iterable[Name]) -> dict[Name, int]:
     return numbers | {(user.app, user.id): user.number for user in new}
 
 
-def save(tx: Tx, profiles: list[tuple[Name, Profile]], *, merge_data: bool = False) -> dict[Name, User]:
+def save(
+    tx: Tx,
+    profiles: list[tuple[Name, Profile]],
+    reschedule: Reschedule | None = None,
+    *,
+    merge_data: bool = False,
+) -> dict[Name, User]:
     """Creates or updates each user, in order. With `merge_data`, keys of `data` that are not given stay."""
-    users = find_many(tx, (name for name, _ in profiles))
-    changed = {}
+    stored = find_many(tx, (name for name, _ in profiles))
+    changed: dict[Name, User] = {}
     for name, profile in profiles:
-        before = users.get(name)
+        before = changed.get(name) or stored.get(name)
         after = updated(before or User(0, *name), profile, merge_data)
         if after != before:
-            users[name] = changed[name] = after
+            changed[name] = after
     _store(tx, list(changed.values()))
-    return users
+    quiet, moved = {}, []
+    for name, user in changed.items():
+        old = stored.get(name)
+        if (hours := _quiet_hours(user)) != (old and _quiet_hours(old)):
+            quiet[user.number] = hours
+        if old and (user.number in quiet or user.field("timezone") != old.field("timezone")):
+            moved.append(user.number)
+    preferences.save_quiet_hours(tx, quiet)
+    if moved and reschedule:
+        reschedule(tx, moved)
+    return stored | changed
+
+
+def _quiet_hours(user: User) -> str | None:
+    hours = user.profile and user.profile.get("quiet_hours")
+    return f"{hours['start']} {hours['end']} {user.field('timezone') or 'UTC'}" if hours else None
 
 
 def set_marks(tx: Tx, marks: dict[int, int]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from tidings.audience.categories import Policy
 from tidings.clock import DAY
 from tidings.deliveries.status import PENDING, Channel, Status
 from tidings.queue.lanes import Priority
@@ -121,6 +122,19 @@ class Plan(msgspec.Struct, omit_defaults=True, gc=False):
     members: tuple[int, ...] = ()
     member_topics: tuple[int, ...] = ()
 
+    @property
+    def due_at(self) -> int:
+        """A `ttl` runs from here and not from the start, so that time when the server was down counts."""
+        return self.send_at or self.created_at
+
+    @property
+    def collapse_key(self) -> str | None:
+        return self.style.collapse_key if self.style else None
+
+    def versions(self) -> set[int]:
+        """Of the templates that it needs."""
+        return {version for version in (self.template, self.digest and self.digest.template) if version}
+
     def delay(self, channel: int) -> int:
         return self.delays.get(channel, 0) if self.delays else 0
 
@@ -181,6 +195,8 @@ class Progress(msgspec.Struct, omit_defaults=True, gc=False):
     retracted: bool = False
     # Its content is erased when it is done.
     critical: bool = False
+    # What the app had set for the inbox when sending started, if anything. A merged item is judged by it.
+    inbox_policy: Policy | None = None
 
 
 class Entry(Row):

@@ -48,6 +48,8 @@ class Result(enum.IntEnum):
     soft_bounce = 14
     hard_bounce = 15
     complaint = 16
+    # It waits for quiet hours to end, for a limit or for a digest.
+    held = 17
 
 
 class Attempt(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -64,6 +66,9 @@ class Attempt(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
 # Stands for the device in the entry of a receipt, which concerns the delivery as a whole.
 RECEIPT = -1
+
+# The channels that disturb a person, and so are held by quiet hours and limits.
+PERSONAL = (Channel.push, Channel.email, Channel.sms, Channel.chat)
 
 PENDING = (Status.queued, Status.delayed)
 NO_REQUEST = {
@@ -105,7 +110,26 @@ REASONS = {
     "duplicate_address": "Another recipient has the same address, and gets the one message.",
     "ttl": "Its `ttl` ran out before it could be sent. A retry with `expired: true` sends it.",
     "cancelled": "The notification was cancelled before its turn.",
+    "preference": "The user has switched this channel or category off.",
+    "off_by_default": "The app or category has this channel off, and the user has not switched it on.",
+    "quiet_hours": "It waits for the user's quiet hours to end.",
+    "rate_limit": "The user, or their device, has had as much as `[limits]` allows for now.",
+    "digest": "It waits for the window of its digest to end.",
+    "digested": "It went out within the digest that `successor` names.",
+    "empty_digest": "All that the digest held was retracted, or is no longer wanted.",
+    "replaced": "The later notification that `successor` names has the same `collapse_key`.",
 }
+
+
+def succeeded_by(reason: str, successor: int) -> str:
+    """How `digested` and `replaced` are stored."""
+    return f"{reason} {successor}"
+
+
+def shown(reason: str | None) -> tuple[str | None, str | None]:
+    """A stored reason as callers see it, and the successor if it names one."""
+    code, _, successor = (reason or "").partition(" ")
+    return (code, successor) if code in ("digested", "replaced") and successor.isdigit() else (reason, None)
 
 
 def derive(attempts: list[Attempt], waiting: int) -> tuple[Status, str | None]:
@@ -131,7 +155,7 @@ def derive(attempts: list[Attempt], waiting: int) -> tuple[Status, str | None]:
 
 def extended(attempts: list[Attempt], attempt: Attempt) -> list[Attempt]:
     """Past the limit, drops the oldest attempt that a later one supersedes: `derive` never misses it."""
-    attempts = [*attempts, attempt]
+    attempts = [*(a for a in attempts if a.result is not Result.held or a.device != attempt.device), attempt]
     if len(attempts) > MAX_ATTEMPTS_KEPT:
         last = {a.device: index for index, a in enumerate(attempts)}
         stale = [

@@ -25,13 +25,12 @@ from tidings.deliveries.models import (
 )
 from tidings.deliveries.status import Channel
 from tidings.errors import BacklogFull, Conflict, TidingsError
-from tidings.inputs import KB
-from tidings.pipeline import merge, planning
+from tidings.pipeline import merge, planning, rejecting
 from tidings.pipeline.core import Core
 from tidings.pipeline.ledger import Ledger
+from tidings.pipeline.planning import Presets
 from tidings.pipeline.requests import Send
 from tidings.pipeline.start import SMALL, WRITTEN_AT_ONCE, start
-from tidings.providers import html_text, text
 from tidings.queue.lanes import EXPANSION, Priority
 from tidings.queue.outbox import Kind
 from tidings.storage.transaction import Tx
@@ -73,10 +72,9 @@ class Acceptor:
 
     async def submit(self, caller: Caller, send: Send, post: str | None = None) -> Receipt:
         core = self._core
-        defaults = (
-            [await self._settings_of(caller.app, str(t)) for t in send.to.topics] if send.to.topics else []
-        )
-        submission = self._submission(caller, send, defaults, post)
+        has_presets = send.to.topics or send.template or send.digest
+        given = await self.presets(caller.app, send) if has_presets else planning.NO_PRESETS
+        submission = self._submission(caller, send, given, post)
         if key := post or send.idempotency_key:
             submission.key = idempotency.Key(caller.app, int(post is not None), key)
             send.idempotency_key = None
@@ -90,30 +88,37 @@ class Acceptor:
         return await core.database.write_together(self._accept_all, submission)
 
     def send_within(self, tx: Tx, app: int, send: Send, numbers: list[int]) -> int:
-        """Stores a send as part of another change, and returns its id. It goes to these users, who must exist."""
-        submission = self._submission(Caller(app, "", "full"), send, [], None)
+        """Stores a send as part of another change, and returns its id. These users must exist."""
+        names = planning.template_names(send, ())
+        found = [self._core.templates.find(tx, app, name) if name else None for name in names.values()]
+        submission = self._submission(Caller(app, "", "full"), send, planning.presets((), names, found), None)
         submission.plan.users = tuple(sorted(set(numbers)))
-        return self._store(tx, [submission])[0].id
+        return self._store(tx, [submission])[0][1].id
 
-    def _submission(
-        self, caller: Caller, send: Send, defaults: list[TopicSettings], post: str | None
-    ) -> _Submission:
-        core = self._core
+    def rehearse(self, tx: Tx, caller: Caller, send: Send, given: Presets, post: str | None) -> Receipt:
+        """Stores a send as if it were due now, for a caller who rolls that back."""
+        submission = self._submission(caller, send, given, post)
+        if due_at := submission.plan.send_at:
+            tx.now, submission.plan.created_at, submission.plan.send_at = due_at, due_at, None
+        return Receipt(str(self._store(tx, [submission])[0][1].id), "", submission.warnings)
+
+    async def presets(self, app: int, send: Send) -> Presets:
+        defaults = [await self._settings_of(app, str(topic)) for topic in send.to.topics]
+        names = planning.template_names(send, defaults)
+        found = [await self._core.templates.current(app, name) if name else None for name in names.values()]
+        return planning.presets(defaults, names, found)
+
+    def _submission(self, caller: Caller, send: Send, given: Presets, post: str | None) -> _Submission:
         ids: list[str] = []
         records = []
         for user in send.to.users:
             if isinstance(user, UserRecord):
-                planning.check_record(core, caller.app, user, f"to.users[{len(ids)}].")
+                planning.check_record(self._core, caller.app, user, f"to.users[{len(ids)}].")
                 records.append(user)
                 user = user.id
             ids.append(str(user))
-        actor = None if send.actor is None else str(send.actor)
-        plan, body = planning.plan(core, caller.app, send, defaults, post), send.body
-        if send.html and not (send.title or body) and plan.channels != (Channel.email,):
-            # Or the other channels would show nothing.
-            body = text.cut(html_text.extract(send.html), 64 * KB, text.utf8_bytes)
-        names = tuple(map(str, send.to.topics)) if defaults else ()
-        content = Content(send.title, body, send.url, send.data, names, actor, send.category)
+        plan = planning.plan(self._core, caller.app, send, given, post)
+        content = planning.content(send, plan, given.template)
         return _Submission(caller, send, content, plan, send.priority or "normal", ids, records)
 
     async def _settings_of(self, app: int, key: str) -> TopicSettings:
@@ -157,7 +162,7 @@ class Acceptor:
                 firsts[s.key] = s
 
         uses = {}
-        for s, entry in zip(fresh, self._store(tx, fresh) if fresh else (), strict=True):
+        for s, entry in self._store(tx, fresh, may_refuse=True) if fresh else ():
             s.answer = Receipt(str(entry.id), _STATE_NAMES[entry.state], s.warnings)
             if s.key:
                 uses[s.key] = idempotency.Use(s.fingerprint, entry.id)
@@ -185,7 +190,10 @@ class Acceptor:
                 retry_after=5,
             )
 
-    def _store(self, tx: Tx, submissions: list[_Submission]) -> list[Entry]:
+    def _store(
+        self, tx: Tx, submissions: list[_Submission], *, may_refuse: bool = False
+    ) -> list[tuple[_Submission, Entry]]:
+        """One that is refused has its answer, and is not returned."""
         core = self._core
         if records := [(s.caller.app, record) for s in submissions for record in s.records]:
             core.directory.save(tx, records)
@@ -196,6 +204,8 @@ class Acceptor:
         found = topics.find_many(tx, [(s.caller.app, key) for s in submissions for key in s.content.topics])
 
         ledger = Ledger(tx, core)
+        rejects = may_refuse and rejecting.is_in_use(core.settings.limits)
+        stored = []
         starting: list[Entry] = []
         room = _EXPANDED_AT_ONCE
         for number, s in enumerate(
@@ -218,7 +228,12 @@ class Acceptor:
                 False,
                 Progress(critical=plan.critical),
             )
-            ledger.add(entry, Notification(number, s.content, plan))
+            notification = Notification(number, s.content, plan)
+            if rejects and (refusal := rejecting.refusal(ledger, entry, notification)):
+                s.answer = refusal
+                continue
+            ledger.add(entry, notification)
+            stored.append((s, entry))
             if attached := s.send.attachments:
                 notifications.attach(
                     tx, number, [File(a.filename, a.content_type or "", a.content) for a in attached]
@@ -240,9 +255,11 @@ class Acceptor:
                 room = room if plan.send_at else -1
                 _defer(ledger, entry, plan, audience)
         start(ledger, starting, found)
+        if rejects:
+            rejecting.release_unused(ledger, [entry.id for _, entry in stored])
         ledger.commit()
-        tx.after_commit(core.metrics.accepted.update, [s.priority for s in submissions])
-        return list(ledger.entries.values())
+        tx.after_commit(core.metrics.accepted.update, [s.priority for s, _ in stored])
+        return stored
 
 
 def _defer(ledger: Ledger, entry: Entry, plan: Plan, audience: int) -> None:

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tidings.deliveries.models import File, Notification
-from tidings.deliveries.status import Channel, Result
+from tidings.deliveries.status import Channel
+from tidings.pipeline import collapse, timers
+from tidings.pipeline.clearing import clear
 from tidings.pipeline.core import Core
-from tidings.pipeline.decide import Case, decide
+from tidings.pipeline.decide import Case
 from tidings.pipeline.ledger import Ledger, Target, set_targets, targets_of
 from tidings.pipeline.record import Settlement, settle
 from tidings.pipeline.reopen import reopen
@@ -107,6 +109,7 @@ def _work(ledger: Ledger, taken: dict[Lane, list[Job]], wanted: Mapping[Lane, in
     used: Counter[Lane] = Counter()
     starting = []
     walks = []
+    wakes = []
     for lane, jobs in taken.items():
         room = wanted[lane]
         for job in jobs:
@@ -119,7 +122,15 @@ def _work(ledger: Ledger, taken: dict[Lane, list[Job]], wanted: Mapping[Lane, in
             elif job.kind is Kind.REOPEN:
                 used[lane] += min(job.size, SMALL)
                 reopen(ledger, job)
+            elif job.kind is Kind.REPLACE:
+                used[lane] += job.size
+                collapse.end_waiting(ledger, job)
+            elif job.kind is Kind.WAKE:
+                used[lane] += job.size
+                wakes.append(job)
             room -= job.size
+    if wakes:
+        timers.wake(ledger, wakes)
     if starting:
         start(ledger, starting)
     if walks:
@@ -136,12 +147,22 @@ def _lease(ledger: Ledger, jobs: list[Job], wanted: Mapping[Lane, int]) -> tuple
     cases: list[tuple[Job, Lane, Case]] = []
     for job in jobs:
         lane = by_key.get(job.lane)
-        if job.kind is not Kind.SEND or lane is None or job.held or used[lane] >= wanted[lane]:
+        # What waits for a digest is in a lane of no provider, and is left to the reaper.
+        if (
+            job.kind is not Kind.SEND
+            or lane is None
+            or job.held
+            or used[lane] >= wanted[lane]
+            or not lane.provider
+        ):
             continue
         if _is_over(ledger, job):
             settlements.append(_lapse(ledger, job))
             continue
         targets, room = targets_of(job), wanted[lane] - used[lane]
+        if targets[0].placed:
+            ledger.unpark(job, targets)
+            set_targets(job, targets)
         # Small sends take turns in the lane that they share. A task's own is served in order.
         ledger.add_sends(job, targets[room:], job.due_at if lane.task else tx.now)
         entry = ledger.entries[job.notification]
@@ -150,14 +171,11 @@ def _lease(ledger: Ledger, jobs: list[Job], wanted: Mapping[Lane, int]) -> tuple
         )
         used[lane] += min(len(targets), room)
     if cases:
-        decide(tx, ledger.core, [case for _, _, case in cases])
+        settlements += clear(ledger, [(job, case) for job, _, case in cases])
 
     leases = []
     token = outbox.new_token()
     for job, lane, case in cases:
-        settlements += [
-            Settlement(job, [target], Result.suppressed, reason) for target, reason in case.refused
-        ]
         if not case.cleared:
             ledger.drop_job(job)
             continue
@@ -187,6 +205,4 @@ def _is_over(ledger: Ledger, job: Job) -> bool:
 
 def _lapse(ledger: Ledger, job: Job) -> Settlement:
     ledger.drop_job(job)
-    if job.expires_at == outbox.CANCELLED:
-        return Settlement(job, targets_of(job), Result.cancelled, "cancelled")
-    return Settlement(job, targets_of(job), Result.expired, "ttl")
+    return Settlement.lapsed(job, targets_of(job))

@@ -7,6 +7,7 @@ from tidings.apps.hooks import Hook
 from tidings.audience.directory import Directory
 from tidings.deliveries.ids import DeliveryIds
 from tidings.deliveries.notifications import Library
+from tidings.links.tracking import Tracker
 from tidings.live.pubsub import PubSub
 from tidings.net.guard import Guard
 from tidings.pipeline.routes import Routes
@@ -16,6 +17,7 @@ from tidings.settings import Settings
 from tidings.signing import Signer
 from tidings.storage.database import Database
 from tidings.telemetry import Metrics
+from tidings.templates.catalog import Catalog
 
 
 @dataclass(slots=True)
@@ -30,6 +32,8 @@ class Core:
     guard: Guard
     library: Library
     directory: Directory
+    templates: Catalog
+    tracker: Tracker
     metrics: Metrics
     ids: DeliveryIds
     # By app. A mirror of the table, which whoever changes that replaces after the commit.

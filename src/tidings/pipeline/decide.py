@@ -10,11 +10,20 @@ from functools import lru_cache
 
 from tidings import inputs
 from tidings.apps import webhook_secrets
-from tidings.audience import blocks, chat_addresses, devices, subscriptions, suppressions, users
+from tidings.audience import (
+    blocks,
+    categories,
+    chat_addresses,
+    devices,
+    preferences,
+    subscriptions,
+    suppressions,
+    users,
+)
 from tidings.audience.subscriptions import INBOX_ONLY, LEFT, MUTED
-from tidings.deliveries import store
+from tidings.deliveries import collapses, store
 from tidings.deliveries.models import Entry, Notification, Plan
-from tidings.deliveries.status import Channel, Status
+from tidings.deliveries.status import Channel, Status, succeeded_by
 from tidings.inbox import store as inbox
 from tidings.pipeline import unsubscribe_link
 from tidings.pipeline.core import Core
@@ -23,6 +32,9 @@ from tidings.pipeline.roster import ERASED, Roster, is_named
 from tidings.pipeline.routes import PLATFORMS
 from tidings.providers.contract import Recipient
 from tidings.storage.transaction import Tx
+
+# More would make the link too long for a header.
+_TOPICS_IN_A_LINK = 100
 
 
 def objection(plan: Plan, channel: Channel, user: int, flags: int, blocked: bool) -> str | None:
@@ -43,14 +55,15 @@ def objection(plan: Plan, channel: Channel, user: int, flags: int, blocked: bool
 
 
 def objections(plan: Plan, channel: Channel, roster: Roster) -> dict[int, str]:
+    declined = roster.declined if channel is Channel.inbox else {}
     if not roster.flags and plan.actor is None:
-        return {}
+        return declined
     blocked = roster.blocked or set()
     doubtful = {*roster.flags, *blocked, plan.actor or 0}.intersection(roster.users)
     found = {
         user: objection(plan, channel, user, roster.flags.get(user, 0), user in blocked) for user in doubtful
     }
-    return {user: reason for user, reason in found.items() if reason}
+    return declined | {user: reason for user, reason in found.items() if reason}
 
 
 @dataclass(slots=True)
@@ -63,6 +76,8 @@ class Case:
     targets: list[Target]
     cleared: list[tuple[Target, Recipient]] = field(default_factory=list)
     refused: list[tuple[Target, str]] = field(default_factory=list)
+    # Critical, or of a required category: preferences, unsubscribes and complaints do not stop it.
+    essential: bool = False
 
     def refuse(self, reasons: dict[int, str]) -> None:
         if reasons:
@@ -72,19 +87,77 @@ class Case:
             self.targets = [target for target in self.targets if target.user not in reasons]
 
 
-def decide(tx: Tx, core: Core, cases: list[Case]) -> None:
+def note_declined(tx: Tx, rosters: list[tuple[Entry, Roster]]) -> None:
+    """Fills in who does not want each notification in their inbox."""
+    chosen = {}
+    if rosters and preferences.any_on_inbox(tx):
+        chosen = preferences.on_inbox(tx, [user for _, roster in rosters for user in roster.users])
+    for entry, roster in rosters:
+        if chosen or (entry.progress.inbox_policy and declines(entry, None)):
+            found = ((user, declines(entry, chosen.get(user))) for user in roster.users)
+            roster.declined = {user: reason for user, reason in found if reason}
+
+
+def declines(entry: Entry, choices: str | None) -> str | None:
+    return preferences.objection(choices, entry.progress.inbox_policy or categories.Policy(), "inbox")
+
+
+def decide_members(tx: Tx, core: Core, cases: list[Case]) -> None:
+    """For deliveries in a digest. It leaves those that are still wanted in `targets`."""
+    _screen(tx, cases)
+    mailed = [case for case in cases if case.channel not in PLATFORMS]
+    _address_people(tx, core, mailed)
+    for case in mailed:
+        case.targets = [target for target, _ in case.cleared]
+
+
+def _screen(tx: Tx, cases: list[Case]) -> dict[int, str]:
     _check_standing(
         tx, [case for case in cases if case.entry.progress.topics or case.notification.plan.actor]
     )
     for case in cases:
         if case.notification.plan.delay(case.channel):
             case.refuse(dict.fromkeys(_seen(tx, case), "seen"))
+        if case.notification.plan.style:
+            case.refuse(_replaced(tx, case))
+    return _check_preferences(tx, cases)
+
+
+def _replaced(tx: Tx, case: Case) -> dict[int, str]:
+    if not (key := case.notification.plan.collapse_key):
+        return {}
+    latest = collapses.latest(tx, key, case.channel, _users_of([case]))
+    return {user: succeeded_by("replaced", n) for user, (_, n) in latest.items() if n != case.entry.id}
+
+
+def _check_preferences(tx: Tx, cases: list[Case]) -> dict[int, str]:
+    stored = preferences.stored(tx, _users_of(cases))
+    chosen = {user: choices for user, choices, _ in stored if choices}
+    policies = categories.Policies(tx, {(c.entry.app, c.notification.content.category) for c in cases})
+    for case in cases:
+        channel = case.channel.name
+        policy = policies.of(case.entry.app, case.notification.content.category, channel)
+        case.essential = policy.required or case.notification.plan.critical
+        if not case.essential and (chosen or preferences.objection(None, policy, channel)):
+            # A bare address has no way to opt in, so its sender answers for it.
+            own = {t.user: chosen.get(t.user) for t in case.targets if t.user > 0}
+            reasons = {
+                choices: preferences.objection(choices, policy, channel) for choices in set(own.values())
+            }
+            case.refuse({user: reason for user, choices in own.items() if (reason := reasons[choices])})
+    return {user: hours for user, _, hours in stored if hours}
+
+
+def decide(tx: Tx, core: Core, cases: list[Case]) -> dict[int, str]:
+    """Also returns the quiet hours of the users who have any, since it has read those on the way."""
+    hours = _screen(tx, cases)
     _address_devices(tx, core, [case for case in cases if case.channel in PLATFORMS])
     _address_people(tx, core, [case for case in cases if case.channel not in PLATFORMS])
     if (allowed := core.settings.only_to) is not None:
         for case in cases:
             case.refused += [(target, "only_to") for target, to in case.cleared if not is_listed(allowed, to)]
             case.cleared = [(target, to) for target, to in case.cleared if is_listed(allowed, to)]
+    return hours
 
 
 def is_listed(allowed: list[str], recipient: Recipient) -> bool:
@@ -200,15 +273,27 @@ def _address_people(tx: Tx, core: Core, cases: list[Case]) -> None:
         recipient = Recipient(core.ids.make(entry.id, case.channel, target.user), None, address)
         if person:
             recipient.user, recipient.name = person.id, person.name
-        if case.channel is Channel.email and entry.progress.topics and core.settings.public_url:
-            grant = unsubscribe_link.Grant(entry.app, target.user, key, entry.progress.topics)
+        if case.channel is Channel.email and core.settings.public_url and (offer := _way_out(case)):
+            grant = unsubscribe_link.Grant(entry.app, target.user, key, *offer)
             recipient.unsubscribe_url = unsubscribe_link.make(core.signer, core.settings.public_url, grant)
         case.cleared.append((target, recipient))
 
 
+def _way_out(case: Case) -> tuple[tuple[int, ...], str | None] | None:
+    """The topics and the category that a mail's unsubscribe link is for, if it has one."""
+    topics = case.entry.progress.topics or case.notification.plan.member_topics[:_TOPICS_IN_A_LINK]
+    category = case.notification.content.category
+    return (topics, category) if (topics or category) and not case.essential else None
+
+
 def _suppression(tx: Tx, case: Case, user: int, scopes: dict[int, str]) -> str | None:
-    if min(scopes) < suppressions.EVERY_TOPIC:
-        return scopes[min(scopes)]
+    spared = suppressions.COMPLAINT if case.essential else None
+    if stops := [scope for scope in scopes if scope < suppressions.EVERY_TOPIC and scope != spared]:
+        return scopes[min(stops)]
+    if case.essential:
+        return None
+    if (category := case.notification.content.category) and suppressions.scope_of(category) in scopes:
+        return "unsubscribed"
     topics = case.entry.progress.topics
     if not topics or is_named(case.notification.plan, user):
         return None

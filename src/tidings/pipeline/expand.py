@@ -11,9 +11,10 @@ from tidings.audience import devices, users
 from tidings.deliveries.models import Entry, Plan, State
 from tidings.deliveries.status import Channel, Status
 from tidings.inbox.store import Arrival
-from tidings.pipeline import merge, roster
-from tidings.pipeline.decide import objections
+from tidings.pipeline import collapse, gathering, merge, roster, wording
+from tidings.pipeline.decide import note_declined, objections
 from tidings.pipeline.ledger import Ledger, Target
+from tidings.pipeline.record import Settlement, settle
 from tidings.pipeline.roster import Roster, Slice
 from tidings.pipeline.routes import PLATFORMS
 from tidings.queue import outbox
@@ -92,8 +93,10 @@ class AddressBook:
 def expand(ledger: Ledger, pages: list[Page], *, just_named: bool = False) -> list[Roster]:
     """Returns who was on each page."""
     rosters = roster.read(ledger.tx, [page.slice for page in pages], just_named=just_named)
+    pairs = list(zip(pages, rosters, strict=True))
+    note_declined(ledger.tx, [(page.entry, found) for page, found in pairs if Channel.inbox in page.channels])
     outward = []
-    for page, found in zip(pages, rosters, strict=True):
+    for page, found in pairs:
         for channel in page.channels:
             if is_only_counted(page.entry, channel):
                 _count(ledger, page, channel, found)
@@ -105,9 +108,12 @@ def expand(ledger: Ledger, pages: list[Page], *, just_named: bool = False) -> li
                 outward.append((page, channel, found, refused))
     if outward:
         book = AddressBook(ledger, ((channel, found.users) for _, channel, found, _ in outward))
+        gathered = []
         for page, channel, found, refused in outward:
             reach = book.reach(page.entry.app, page.slice.plan, channel, found.users)
-            _queue(ledger, page, channel, reach, refused)
+            gathered += _queue(ledger, page, channel, reach, refused)
+        if gathered:
+            settle(ledger, gathered)
     return rosters
 
 
@@ -164,16 +170,31 @@ def _fill_inboxes(ledger: Ledger, entry: Entry, found: Roster, refused: dict[int
         _suppress(ledger, entry, Channel.inbox, refused)
     if entry.state is State.cancelled or INBOX in entry.progress.dropped:
         ledger.add_deliveries(entry, Channel.inbox, some, Status.cancelled, "cancelled")
-    elif some:
+        return
+    plan = ledger.notifications[entry.id].plan
+    if plan.template and (faults := wording.faults_in_inbox(ledger, entry, some)):
+        some = [user for user in some if user not in faults]
+        _suppress(ledger, entry, Channel.inbox, faults, Status.exhausted)
+    if plan.style and (beaten := collapse.take_over(ledger, entry, Channel.inbox, some)):
+        some = [user for user in some if user not in beaten]
+        _suppress(ledger, entry, Channel.inbox, beaten)
+    if some:
         ledger.arrivals.append(Arrival(entry.id, some))
         entry.count(Channel.inbox, Status.delivered, len(some))
         ledger.announce(entry, Channel.inbox, some, Status.delivered, None)
 
 
-def _queue(ledger: Ledger, page: Page, channel: Channel, reach: Reach, refused: dict[int, str]) -> None:
-    entry, by_provider, waiting = page.entry, reach.by_provider, reach.targets
+def _queue(
+    ledger: Ledger, page: Page, channel: Channel, reach: Reach, refused: dict[int, str]
+) -> list[Settlement]:
+    """Returns what waits for a digest."""
+    entry, plan, by_provider, waiting = page.entry, page.slice.plan, reach.by_provider, reach.targets
+    if plan.style and entry.state is not State.cancelled and page.deadline > ledger.tx.now:
+        refused = refused | collapse.take_over(
+            ledger, entry, channel, [u for u in waiting if u not in refused]
+        )
     reasons = reach.obstacles | refused
-    if not (page.slice.plan.named or page.slice.plan.delay(channel)):
+    if not (plan.named or plan.delay(channel)):
         # Nobody asked for this channel, so having no address on it is nothing to report.
         reasons = {user: why for user, why in reasons.items() if reach.obstacles.get(user) != "no_address"}
     _suppress(ledger, entry, channel, reasons)
@@ -185,14 +206,24 @@ def _queue(ledger: Ledger, page: Page, channel: Channel, reach: Reach, refused: 
         ledger.add_deliveries(entry, channel, list(waiting), Status.cancelled, "cancelled")
     elif page.deadline <= ledger.tx.now:
         ledger.add_deliveries(entry, channel, list(waiting), Status.expired, "ttl")
+    elif plan.digest and channel in plan.digest.channels:
+        ledger.add_deliveries(entry, channel, list(waiting), Status.queued, None, waiting=1)
+        return gathering.gather(ledger, entry, channel, [Target(user) for user in waiting])
     else:
         for count in set(waiting.values()):
             alike = [user for user, has in waiting.items() if has == count]
             ledger.add_deliveries(entry, channel, alike, Status.queued, None, waiting=count)
         queue_sends(ledger, entry, channel, by_provider, page.deadline)
+    return []
 
 
-def _suppress(ledger: Ledger, entry: Entry, channel: Channel, reasons: dict[int, str]) -> None:
+def _suppress(
+    ledger: Ledger,
+    entry: Entry,
+    channel: Channel,
+    reasons: dict[int, str],
+    status: Status = Status.suppressed,
+) -> None:
     for reason in set(reasons.values()):
         alike = sorted(user for user, why in reasons.items() if why == reason)
-        ledger.add_deliveries(entry, channel, alike, Status.suppressed, reason)
+        ledger.add_deliveries(entry, channel, alike, status, reason)

@@ -3,26 +3,31 @@
 Rows, jobs, counts and the backlog change together here, which is why the counts always add up.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from tidings import clock
 from tidings.deliveries import notifications, store
 from tidings.deliveries.models import Entry, Notification, State
-from tidings.deliveries.status import PENDING, Channel, Status, derive
+from tidings.deliveries.status import PENDING, Channel, Status, derive, shown
 from tidings.inbox import news
 from tidings.inbox import store as inbox
+from tidings.limits.windows import Windows
 from tidings.pipeline import events
 from tidings.pipeline.core import Core
-from tidings.queue import outbox
-from tidings.queue.lanes import Lane
+from tidings.queue import outbox, waiting
+from tidings.queue.lanes import EXPANSION, Lane, Priority
 from tidings.queue.outbox import Job, Kind
 from tidings.storage.transaction import Tx, to_json
+from tidings.templates import store as templates
 
 # Recipients in a send job at most, which is also one turn of a lane.
 JOB_SIZE = 100
+# The task of the lane in which limits and digests keep their time.
+_TIMERS = "timers"
 
 
 class Target(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -35,6 +40,17 @@ class Target(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     shared: bool = False
     tries: int = 0
     retries_spent: int = 0
+    # Whether it has a row in `waiting`.
+    placed: bool = False
+    # Whether a limit has held it, so that its `ttl` is running.
+    limited: bool = False
+
+
+class Wait(NamedTuple):
+    """What a target waits for. See `waiting`."""
+
+    line: str
+    rank: int
 
 
 _decode_targets = msgspec.json.Decoder(list[Target]).decode
@@ -56,6 +72,12 @@ class Ledger:
         self.notifications: dict[int, Notification] = {}
         self.arrivals: list[inbox.Arrival] = []
         self.new_jobs: list[Job] = []
+        self.windows = Windows(tx, core.settings.limits)
+        # The end of each (user, line) that this transaction has added to a digest.
+        self.digest_ends: dict[tuple[int, str], int] = {}
+        self._places: list[tuple[Job, list[tuple[int, int, str, int]]]] = []
+        self._left_places: list[waiting.Key] = []
+        self._wakes: dict[tuple[int, int], list[tuple[int, str]]] = defaultdict(list)
         self._changed_jobs: dict[int, Job] = {}
         self._dropped_jobs: list[int] = []
         self._deliveries: list[store.Alike] = []
@@ -65,13 +87,14 @@ class Ledger:
         self._backlog: Counter[tuple[int, int, int]] = Counter()
 
     def open(self, ids: Iterable[int], *, contents: bool = True) -> None:
-        if wanted := sorted(set(ids) - self.entries.keys()):
+        ids = set(ids) - {0}
+        if wanted := sorted(ids - self.entries.keys()):
             for entry in notifications.lock(self.tx, wanted):
                 self.entries[entry.id] = entry
                 self._stored.append(entry)
                 self._weigh(entry, -1)
-            if contents:
-                self.notifications |= self.core.library.load(self.tx, wanted)
+        if contents and (unread := [n for n in ids if n not in self.notifications]):
+            self.notifications |= self.core.library.load(self.tx, unread)
 
     def add(self, entry: Entry, notification: Notification) -> None:
         self.entries[entry.id], self.notifications[entry.id] = entry, notification
@@ -106,7 +129,10 @@ class Ledger:
         self, entry: Entry, channel: int, users: list[int], status: Status, reason: str | None
     ) -> None:
         if entry.app in self.core.hooks and status not in PENDING:
+            reason, successor = shown(reason)
             data = {"notification": str(entry.id), "channel": Channel(channel).name, "reason": reason}
+            if successor:
+                data["successor"] = successor
             self.tell(entry.app, events.Happening(f"delivery.{status.name}", self.tx.now, users, data))
 
     def tell(self, app: int, happening: events.Happening) -> None:
@@ -128,6 +154,41 @@ class Ledger:
             job.lane = lane or like.lane
             set_targets(job, targets[start : start + JOB_SIZE])
             self.new_jobs.append(job)
+
+    def park(self, like: Job, waits: Sequence[tuple[Target, Wait]], due_at: int) -> None:
+        """As `add_sends`, for targets that must be found again by their user."""
+        for start in range(0, len(waits), JOB_SIZE):
+            some = waits[start : start + JOB_SIZE]
+            self.add_sends(
+                like, [msgspec.structs.replace(t, shared=True, placed=True) for t, _ in some], due_at
+            )
+            self._places.append((self.new_jobs[-1], [(t.user, t.device, *wait) for t, wait in some]))
+
+    def unpark(self, job: Job, targets: Iterable[Target]) -> None:
+        for target in targets:
+            if target.placed:
+                target.placed = False
+                self._left_places.append((target.user, job.notification, job.channel, target.device))
+
+    def write_unparked(self) -> None:
+        waiting.remove(self.tx, self._left_places)
+        self._left_places = []
+
+    def wake(self, app: int, user: int, line: str, at: int) -> None:
+        """Has this line of a digest looked at by then; or with no line, all the user's limits."""
+        self._wakes[app, at].append((user, line))
+
+    def wake_limits(self, app: int, user: int, at: int) -> None:
+        window = self.windows[user]
+        # One that is long overdue was lost.
+        if not self.tx.now - outbox.LEASE < window.wake_at <= at:
+            window.wake_at = at
+            self.wake(app, user, "", at)
+
+    def load_jobs(self, ids: list[int]) -> list[Job]:
+        """As this transaction has left them."""
+        found = outbox.load(self.tx, sorted(set(ids).difference(self._dropped_jobs)))
+        return [self._changed_jobs.get(job.id, job) for job in found]
 
     def save_job(self, job: Job) -> None:
         if job.id:
@@ -155,9 +216,13 @@ class Ledger:
         tx = self.tx
         self.write_deliveries()
         self.write_arrivals()
-        jobs = [*self.new_jobs, *self._changed_jobs.values()]
+        jobs = [*self.new_jobs, *self._changed_jobs.values(), *self._wake_jobs()]
         outbox.delete(tx, self._dropped_jobs)
         outbox.save(tx, jobs)
+        self.write_unparked()
+        waiting.add(tx, [(job.id, job.notification, job.channel, some) for job, some in self._places])
+        if self.windows:
+            self.windows.save()
         events.emit(tx, self.core, self._happenings)
 
         busy = {job.notification for job in jobs}
@@ -175,6 +240,15 @@ class Ledger:
             if entry.state is State.sending:
                 entry.note_work(tx.now)
         notifications.insert(tx, self._new)
+        templates.pin(
+            tx,
+            [
+                (n.id, version)
+                for _, n in self._new
+                if n.plan.template or n.plan.digest
+                for version in n.plan.versions()
+            ],
+        )
         notifications.update(tx, self._stored)
         notifications.adjust_backlogs(tx, self._backlog)
         if spent:
@@ -186,6 +260,22 @@ class Ledger:
                 due[job.lane] = min(job.due_at, due.get(job.lane, job.due_at))
         if due:
             tx.after_commit(self.core.relay.notice, {Lane.parse(key): at for key, at in due.items()})
+
+    def _wake_jobs(self) -> list[Job]:
+        return [
+            Job(
+                0,
+                Lane(app, Priority.normal, _TIMERS, EXPANSION).key,
+                0,
+                Kind.WAKE,
+                0,
+                len(some),
+                at,
+                payload=to_json(some),
+            )
+            for (app, at), calls in self._wakes.items()
+            for some in (calls[start : start + JOB_SIZE] for start in range(0, len(calls), JOB_SIZE))
+        ]
 
     def _weigh(self, entry: Entry, sign: int) -> None:
         for channel, pending in entry.pending().items():

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from itertools import groupby
 from typing import TypeVar
 
-from tidings.audience import blocks, subscriptions, topics, users
+from tidings.audience import blocks, preferences, subscriptions, topics, users
 from tidings.audience.subscriptions import LEFT, MUTED
-from tidings.deliveries import store
+from tidings.deliveries import notifications, store
 from tidings.deliveries.models import Entry
 from tidings.deliveries.notifications import Library
 from tidings.deliveries.status import Channel, Status
@@ -14,7 +14,7 @@ from tidings.inbox import news
 from tidings.inbox import store as inbox
 from tidings.pipeline import roster
 from tidings.pipeline.core import Core
-from tidings.pipeline.decide import objection, objections
+from tidings.pipeline.decide import declines, note_declined, objection, objections
 from tidings.pipeline.ledger import Ledger
 from tidings.storage.transaction import Tx
 
@@ -39,11 +39,12 @@ def publish(ledger: Ledger, entry: Entry, *, at_start: bool) -> bool:
     tx.after_commit(ledger.core.pubsub.publish, news.BROADCAST, (position, progress.topics))
     if plan.users:
         (named,) = roster.read(tx, [roster.Slice(plan, (), position)])
+        note_declined(tx, [(entry, named)])
         refused = objections(plan, Channel.inbox, named)
         _copy(tx, [(position, entry.id, user, refused.get(user)) for user in named.users])
         shown = [user for user in named.users if user not in refused]
         tx.after_commit(ledger.core.pubsub.publish, news.ARRIVED, [(position, shown)])
-    if plan.users or len(progress.topics) > 1 or not at_start:
+    if plan.users or len(progress.topics) > 1 or not at_start or preferences.any_on_inbox(tx):
         return False
 
     (topic,) = topics.by_id(tx, list(progress.topics))
@@ -64,6 +65,7 @@ def as_published(
 
     Whoever has changed since was caught up first, and so has an inbox row or a suppressed delivery.
     """
+    note_declined(tx, [(entry, now)])
     objected = objections(piece.plan, Channel.inbox, now)
     spans = [subscriptions.Span(topic, roster.LAST, piece.after, piece.last) for topic in piece.topics]
     outside: set[int] = set()
@@ -96,12 +98,17 @@ def catch_up(tx: Tx, library: Library, numbers: list[int]) -> bool:
         zip(concerned, blocks.around(tx, [(u, roster.FIRST, roster.LAST) for u in concerned]), strict=True)
     )
 
+    chosen = preferences.on_inbox(tx, sorted({item.user for item in items}))
+    entries = notifications.entries(tx, [item.notification for item in items]) if chosen else {}
+
     verdicts = []
     for item in items:
         plan = plans[item.notification]
         if not roster.is_named(plan, item.user):  # Those who were named got theirs at once.
             is_blocked = plan.actor in blocked.get(item.user, ())
             reason = objection(plan, Channel.inbox, item.user, item.flags, is_blocked)
+            if item.user in chosen:
+                reason = reason or declines(entries[item.notification], chosen[item.user])
             verdicts.append((item.position, item.notification, item.user, reason))
     _copy(tx, verdicts)
 

@@ -1,18 +1,20 @@
 """Checks a send against this install, and settles what it left open. Nothing here touches the database."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from tidings import clock
 from tidings.audience import chat_addresses, directory
 from tidings.audience.models import Edge, NewDevice, UserRecord
 from tidings.audience.topics import Topic, TopicSettings
-from tidings.deliveries.models import Content, Plan, Style
+from tidings.deliveries.models import Content, Gathering, Plan, Style
 from tidings.deliveries.status import Channel
 from tidings.errors import Invalid
+from tidings.inputs import KB
 from tidings.pipeline.core import Core
-from tidings.pipeline.requests import Escalation, Send
-from tidings.providers import registry
+from tidings.pipeline.requests import Digest, Escalation, Send
+from tidings.providers import html_text, registry, text
+from tidings.templates.template import Template
 
 _DEFAULT_CHANNELS = (Channel.inbox, Channel.push, Channel.webhook, Channel.chat)
 _CHANNELS = dict(Channel.__members__)
@@ -21,12 +23,52 @@ _POST_TTL = 3600 * clock.SECOND
 _CRITICAL_TTL = 900 * clock.SECOND
 
 
-def plan(core: Core, app: int, send: Send, defaults: list[TopicSettings], post: str | None) -> Plan:
-    """`defaults` are the settings of the send's topics."""
-    if not (send.title or send.body or send.html or send.data or send.badge is not None):
+class Presets(NamedTuple):
+    """What a send takes from what is stored."""
+
+    topics: Sequence[TopicSettings] = ()
+    template: Template | None = None
+    digest_template: Template | None = None
+
+
+NO_PRESETS = Presets()
+
+
+def template_names(send: Send, topics: Sequence[TopicSettings]) -> dict[str, str | None]:
+    """By field. Words of the send's own take the place of its topics' template."""
+    has_words = send.title or send.body or send.html
+    own = send.template or (None if has_words else _agreed(topics, "template"))
+    return {"template": own, "digest.template": send.digest.template if send.digest else None}
+
+
+def presets(
+    topics: Sequence[TopicSettings], names: dict[str, str | None], found: list[Template | None]
+) -> Presets:
+    for (field, name), template in zip(names.items(), found, strict=True):
+        if name and template is None:
+            raise Invalid(f"`{field}`: there is no template {name!r}. Save it with PUT /v1/templates/NAME.")
+    return Presets(topics, *found)
+
+
+def content(send: Send, made: Plan, template: Template | None) -> Content:
+    body, data, category = send.body, send.data, send.category
+    if send.html and not (send.title or body) and made.channels != (Channel.email,):
+        # Or the other channels would show nothing.
+        body = text.cut(html_text.extract(send.html), 64 * KB, text.utf8_bytes)
+    if template:
+        data = {key: value for key, value in (data or {}).items() if key in template.expose} or None
+        category = category or template.category
+    actor = None if send.actor is None else str(send.actor)
+    topics = tuple(map(str, send.to.topics)) if send.to.topics else ()
+    return Content(send.title, body, send.url, data, topics, actor, category)
+
+
+def plan(core: Core, app: int, send: Send, given: Presets, post: str | None) -> Plan:
+    defaults, template = given.topics, given.template
+    if not (send.title or send.body or send.html or send.data or template or send.badge is not None):
         raise Invalid("There is nothing to send. Give a `title`, `body`, `html`, `data` or `template`.")
     made = Plan(clock.now(), _DEFAULT_CHANNELS, weight=send.weight, html=send.html, post=post)
-    if names := send.channels or (defaults and _agreed(defaults, "channels")):
+    if names := send.channels or ((defaults or template) and _preset(given, "channels")):
         made.channels, made.named = tuple(sorted({_CHANNELS[name] for name in names})), True
     if send.to.addresses:
         _address(made, send)
@@ -59,16 +101,31 @@ def plan(core: Core, app: int, send: Send, defaults: list[TopicSettings], post: 
         made.ttl = _POST_TTL
     if send.send_at is not None and clock.from_datetime(send.send_at) > made.created_at:
         made.send_at = clock.from_datetime(send.send_at)
-    if via := send.via or (defaults and _agreed(defaults, "via")):
+    if via := send.via or ((defaults or template) and _preset(given, "via")):
         made.via = check_via(core, app, via)
     if _EMAIL in made.channels:
-        made.sender = send.sender or _agreed(defaults, "sender")
-        made.reply_to = send.reply_to or _agreed(defaults, "reply_to")
+        made.sender = send.sender or _preset(given, "sender")
+        made.reply_to = send.reply_to or _preset(given, "reply_to")
         if defaults and not core.settings.public_url:
             raise Invalid(
                 "`channels`: email to a topic must carry an unsubscribe link. Set TIDINGS_PUBLIC_URL to the "
                 "address at which recipients reach this server."
             )
+    if template:
+        made.template, made.variables = template.version, send.data
+        actor: dict[str, Any] | None = (
+            None if send.actor is None else {"id": str(send.actor), "name": None, "data": {}}
+        )
+        template.check(send.data, [channel.name for channel in made.channels], actor)
+    if send.digest and not send.critical:
+        _gather(made, send.digest, given.digest_template)
+    if send.track_links and not send.critical:
+        if not core.tracker.base_url:
+            raise Invalid(
+                "`track_links` needs an address for the links. Set TIDINGS_PUBLIC_URL to the one at which "
+                "recipients reach this server."
+            )
+        made.track_links = True
     return made
 
 
@@ -156,6 +213,18 @@ def _escalate(made: Plan, steps: list[Escalation]) -> None:
     made.channels = tuple(sorted({*made.channels, *map(Channel, made.delays)}))
 
 
+def _gather(made: Plan, digest: Digest, template: Template | None) -> None:
+    if made.addresses:
+        raise Invalid("`digest` gathers what one user gets. Name `to.users`, and not `to.addresses`.")
+    chosen = {_CHANNELS[name] for name in digest.channels or _CHANNELS} - {Channel.inbox}
+    if made.has_files and _EMAIL in chosen:
+        raise Invalid("`attachments` cannot go in a digest. Leave email out of `digest.channels`.")
+    window = None if digest.window is None else max(round(digest.window * clock.SECOND), 1)
+    made.digest = Gathering(
+        digest.key, tuple(sorted(chosen)), window, digest.at, template.version if template else None
+    )
+
+
 def _check_overrides(core: Core, app: int, overrides: Mapping[str, Mapping[str, object]]) -> None:
     types = {kind: kind for kind in registry.TYPES} | {p.name: p.type for p in core.routes.of_app(app)}
     for name, fields in overrides.items():
@@ -176,8 +245,12 @@ def _check_overrides(core: Core, app: int, overrides: Mapping[str, Mapping[str, 
                 raise Invalid(f"`overrides.{name}` holds an object for any of: {', '.join(services)}.")
 
 
-def _agreed(defaults: list[TopicSettings], setting: str) -> Any:
-    values = [value for settings in defaults if (value := getattr(settings, setting)) is not None]
+def _preset(given: Presets, setting: str) -> Any:
+    return (given.template and getattr(given.template, setting)) or _agreed(given.topics, setting)
+
+
+def _agreed(defaults: Sequence[TopicSettings], setting: str) -> Any:
+    values = [value for settings in defaults if (value := getattr(settings, setting, None)) is not None]
     if any(value != values[0] for value in values):
         field = "from" if setting == "sender" else setting
         raise Invalid(

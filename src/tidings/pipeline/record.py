@@ -10,7 +10,7 @@ from tidings.audience import devices, suppressions
 from tidings.audience.suppressions import Suppression
 from tidings.deliveries import status, store
 from tidings.deliveries.models import time_of
-from tidings.deliveries.status import Attempt, Channel, Result, Status
+from tidings.deliveries.status import PERSONAL, Attempt, Channel, Result, Status
 from tidings.deliveries.store import Delivery
 from tidings.pipeline import receipts
 from tidings.pipeline.core import Core
@@ -48,6 +48,12 @@ class Settlement(NamedTuple):
     again_at: int | None = None
     # Who made the tries. Without one it is the lane's own provider.
     provider: str = ""
+
+    @classmethod
+    def lapsed(cls, job: Job, targets: list[Target]) -> "Settlement":
+        if job.expires_at == outbox.CANCELLED:
+            return cls(job, targets, Result.cancelled, "cancelled")
+        return cls(job, targets, Result.expired, "ttl")
 
 
 class Report(msgspec.Struct, gc=False):
@@ -97,6 +103,8 @@ def record(tx: Tx, core: Core, reports: list[Report], token: int) -> set[int]:
         else:
             ledger.drop_job(job)
     _retire_addresses(ledger, valid)
+    if core.settings.limits.rules:
+        _correct_windows(ledger, valid)
     settle(ledger, settlements)
     ledger.commit()
     # One that carries `token` already was recorded by a commit whose answer was lost.
@@ -107,7 +115,10 @@ def settle(ledger: Ledger, settlements: list[Settlement]) -> None:
     """Adds an attempt for each target, and derives its delivery's status from all that it has."""
     tx = ledger.tx
     ledger.write_deliveries()
+    if ledger.core.settings.limits.rules:
+        _refund(ledger, [(s.job, s.targets) for s in settlements if s.result is not Result.accepted])
     for job, targets, *_ in settlements:
+        ledger.unpark(job, targets)
         if ledger.entries[job.notification].progress.overtaken:
             for target in targets:
                 target.shared = True
@@ -139,6 +150,32 @@ def settle(ledger: Ledger, settlements: list[Settlement]) -> None:
                 ledger.restate(delivery)
     store.update_alike(tx, firsts)
     store.update(tx, list(stored.values()))
+
+
+def _correct_windows(ledger: Ledger, reports: list[tuple[Job, Report]]) -> None:
+    """A send was counted as it was claimed. Now it is known whether it went, and by when."""
+    _refund(ledger, [(job, targets) for job, report in reports for targets in report.returned.values()])
+    sent = [
+        (job, target, min(ledger.tx.now, report.claimed_at + outbox.DECISION_HOLDS))
+        for job, report in reports
+        # A large send's were counted as of the last moment at which they could start.
+        if job.channel in PERSONAL and not ledger.entries[job.notification].progress.own_lane
+        for target in report.accepted
+    ]
+    ledger.windows.open(target.user for _, target, _ in sent)
+    for job, target, at in sent:
+        window = ledger.windows[target.user]
+        if stamp := window.take_back(job.notification, job.channel, target.device):
+            window.stamps.append((at, *stamp[1:]))
+
+
+def _refund(ledger: Ledger, unsent: list[tuple[Job, list[Target]]]) -> None:
+    counted = [(job, target) for job, targets in unsent if job.channel in PERSONAL for target in targets]
+    ledger.windows.open(target.user for _, target in counted)
+    for job, target in counted:
+        window = ledger.windows[target.user]
+        if window.take_back(job.notification, job.channel, target.device) and window.lines:
+            ledger.wake_limits(ledger.entries[job.notification].app, target.user, ledger.tx.now)
 
 
 def _explained(ledger: Ledger, job: Job, report: Report) -> list[Settlement]:

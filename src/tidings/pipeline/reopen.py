@@ -4,7 +4,7 @@ import msgspec
 
 from tidings.deliveries import store
 from tidings.deliveries.models import Entry, State
-from tidings.deliveries.status import Channel, Status
+from tidings.deliveries.status import Channel, Result, Status
 from tidings.pipeline import roster
 from tidings.pipeline.expand import AddressBook, queue_sends
 from tidings.pipeline.ledger import Ledger
@@ -30,24 +30,11 @@ def reopen(ledger: Ledger, job: Job) -> None:
     if entry.state is State.cancelled:
         ledger.drop_job(job)
         return
-    plan = ledger.notifications[entry.id].plan
     checkpoint = msgspec.json.decode(job.payload, type=_Checkpoint)
     last = store.page_end(tx, entry.id, channel, (checkpoint.after, roster.LAST), _MOST_SCANNED)
     ended = store.page(tx, entry.id, channel, checkpoint.statuses, (checkpoint.after, last), _PAGE)
 
-    # No device took it, so every device that the user has now is tried.
-    some = [delivery.user for delivery in ended]
-    reach = AddressBook(ledger, [(channel, some)]).reach(entry.app, plan, channel, some)
-    reopened = [delivery for delivery in ended if delivery.user in reach.targets]
-    for delivery in reopened:
-        entry.count(channel, delivery.status, -1)
-        delivery.status, delivery.reason, delivery.waiting = Status.queued, None, reach.targets[delivery.user]
-    entry.count(channel, Status.queued, len(reopened))
-    store.update(tx, reopened)
-    for targets in reach.by_provider.values():
-        for target in targets:
-            target.shared = True
-    queue_sends(ledger, entry, channel, reach.by_provider, tx.now + plan.ttl)
+    requeue(ledger, entry, channel, ended)
 
     checkpoint.after = ended[-1].user if len(ended) == _PAGE else last
     if checkpoint.after == roster.LAST:
@@ -55,3 +42,24 @@ def reopen(ledger: Ledger, job: Job) -> None:
     else:
         job.payload, job.size, job.due_at = to_json(checkpoint), max(job.size - len(ended), 1), tx.now
         ledger.save_job(job)
+
+
+def requeue(
+    ledger: Ledger, entry: Entry, channel: Channel, deliveries: list[store.Delivery]
+) -> dict[int, str]:
+    """No device took them, so all that their users have now are tried. Returns why not, for the rest."""
+    plan, some = ledger.notifications[entry.id].plan, [delivery.user for delivery in deliveries]
+    reach = AddressBook(ledger, [(channel, some)]).reach(entry.app, plan, channel, some)
+    queued = [delivery for delivery in deliveries if delivery.user in reach.targets]
+    for delivery in queued:
+        entry.count(channel, delivery.status, -1)
+        delivery.status, delivery.waiting = Status.queued, reach.targets[delivery.user]
+        delivery.reason = delivery.due_at = None
+        delivery.attempts = [a for a in delivery.attempts or () if a.result is not Result.held] or None
+    entry.count(channel, Status.queued, len(queued))
+    store.update(ledger.tx, queued)
+    for targets in reach.by_provider.values():
+        for target in targets:
+            target.shared = True
+    queue_sends(ledger, entry, channel, reach.by_provider, ledger.tx.now + plan.ttl)
+    return reach.obstacles

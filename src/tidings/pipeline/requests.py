@@ -9,11 +9,11 @@ from msgspec import Meta, field
 
 from tidings import clock, inputs
 from tidings.audience import local_time, topics
+from tidings.audience.models import ChannelName as ChannelName
 from tidings.audience.models import UserRecord
 from tidings.inputs import KB, Input
 from tidings.providers import mailbox
 
-ChannelName = Literal["inbox", "push", "email", "sms", "webhook", "chat"]
 Channels = Annotated[list[ChannelName], Meta(min_length=1, max_length=6)]
 Weight = Annotated[float, Meta(ge=0.001, le=1_000_000)]
 
@@ -81,7 +81,7 @@ class Escalation(Input):
 
 
 class Digest(Input):
-    """Gathers a user's notifications with this `key` into one, until `window` seconds after the first, or until
+    """Gathers a user's notifications with this `key` into one, until `window` seconds after the first or
     the time `at` in the user's zone. `channels` defaults to all but the inbox."""
 
     key: str

@@ -37,6 +37,8 @@ class Roster(msgspec.Struct, gc=False):
     # Only for those with any: the flags of their best edge.
     flags: dict[int, int] = {}
     blocked: set[int] | None = None
+    # Those who do not want it in their inbox, and why.
+    declined: dict[int, str] = {}
 
 
 def is_named(plan: Plan, user: int) -> bool:

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from functools import cache, partial
 
-from tidings.audience import devices, topics, users
+from tidings.audience import categories, devices, topics, users
 from tidings.audience.topics import Topic
 from tidings.audience.users import Name
-from tidings.deliveries.models import Cursor, Entry, Plan, State
+from tidings.deliveries.models import Cursor, Entry, State
 from tidings.deliveries.status import Channel
-from tidings.pipeline import merge
+from tidings.pipeline import merge, wording
+from tidings.pipeline.decide import declines
 from tidings.pipeline.expand import Page, expand, is_only_counted, is_patient
 from tidings.pipeline.ledger import Ledger
 from tidings.pipeline.roster import Slice
@@ -24,6 +25,7 @@ SMALL = 1000
 WRITTEN_AT_ONCE = 10_000
 # Above this, the recipients that a cancel cuts off are counted and get no rows.
 _CANCELLED_ROWS = 10_000
+_NO_POLICY = categories.Policy()
 
 
 def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None = None) -> None:
@@ -37,6 +39,9 @@ def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None 
     erased = _erased_authors(ledger, entries) if known is None else ()
     position = tx.take("position") if found else 0
     in_use = cache(partial(_channels_in_use, tx))
+    policies = categories.Policies(
+        tx, {(e.app, ledger.notifications[e.id].content.category) for e in entries}
+    )
     pages: list[Page] = []
     weights = {}
     for entry in entries:
@@ -54,7 +59,9 @@ def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None 
             entry.state = State.sending
         if plan.weight is not None:
             weights[entry.app, entry.lane_task] = plan.weight
-        if subscribers > core.settings.fanout.merge_on_read_above and Channel.inbox in plan.channels:
+        if (policy := policies.of(entry.app, notification.content.category, "inbox")) != _NO_POLICY:
+            progress.inbox_policy = policy
+        if subscribers > core.settings.fanout.merge_on_read_above and _may_be_merged(ledger, entry):
             progress.broadcast = 0
             if any(Channel.inbox in page.channels for page in pages):
                 # A broadcast takes its position at once, and must not overtake the sends before it.
@@ -71,7 +78,7 @@ def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None 
         if not plain or progress.broadcast == 0:
             channels = tuple(channel for channel in channels if not _deferred(ledger, entry, channel))
         if channels:
-            deadline = _due_at(plan) + plan.ttl
+            deadline = plan.due_at + plan.ttl
             pages.append(Page(entry, channels, Slice(plan, progress.topics, position), deadline))
     expand(ledger, pages, just_named=known is not None)
     if weights:
@@ -116,15 +123,18 @@ def _carriers(ledger: Ledger, entry: Entry, channel: Channel) -> list[str]:
     return [name for name in chosen if name]
 
 
-def _due_at(plan: Plan) -> int:
-    """A `ttl` runs from here and not from the start, so that time when the server was down counts."""
-    return plan.send_at or plan.created_at
+def _may_be_merged(ledger: Ledger, entry: Entry) -> bool:
+    """Not what needs work for each recipient as it arrives, nor what most of them will not get."""
+    plan = ledger.notifications[entry.id].plan
+    if Channel.inbox not in plan.channels or plan.collapse_key or declines(entry, None):
+        return False
+    return not plan.template or wording.suits_everyone(ledger, entry)
 
 
 def _deferred(ledger: Ledger, entry: Entry, channel: Channel) -> bool:
     """Deals with a channel that cannot be expanded on the spot, if this is one."""
     plan = ledger.notifications[entry.id].plan
-    due_at = _due_at(plan) + plan.delay(channel)
+    due_at = plan.due_at + plan.delay(channel)
     if is_patient(plan, channel):
         due_at = max(due_at, entry.progress.resumed_at or 0)
     at_once = WRITTEN_AT_ONCE if channel is Channel.inbox else SMALL
@@ -137,7 +147,7 @@ def _deferred(ledger: Ledger, entry: Entry, channel: Channel) -> bool:
     if is_to_be_published(entry, channel) and not braked:
         if merge.publish(ledger, entry, at_start=True):
             return True
-    elif entry.progress.audience <= at_once and not braked and due_at == _due_at(plan):
+    elif entry.progress.audience <= at_once and not braked and due_at == plan.due_at:
         return False
     entry.progress.cursors[channel] = Cursor(
         entry.progress.audience, due_at=due_at if plan.delay(channel) else None

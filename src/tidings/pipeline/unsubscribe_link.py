@@ -1,4 +1,4 @@
-"""The link in a topic's mail. It holds all that it needs, so it outlives its delivery and its user."""
+"""The link in mail. It holds all that it needs, so it outlives its delivery and its user."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ class Grant(NamedTuple):
     user: int
     address_key: int
     topics: tuple[int, ...]
+    category: str | None = None
 
 
 def make(signer: Signer, public_url: str, grant: Grant) -> str:

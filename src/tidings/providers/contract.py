@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
+from tidings.deliveries.models import Text
+
 
 class Verdict(enum.IntEnum):
     ACCEPTED = 1
@@ -79,6 +81,8 @@ class Recipient(msgspec.Struct, gc=False):
     secret: str | None = None
     name: str | None = None
     unsubscribe_url: str | None = None
+    # Their own words, if they have any. The message that was prepared for them holds these.
+    text: Text | None = None
 
 
 class Receipt(msgspec.Struct, frozen=True):

@@ -62,6 +62,7 @@ class Letter:
 
         if message.url and message.url not in text:
             text = f"{text}\n\n{message.url}" if text else message.url
+        self._sources = text, message.html or ""
         self._text = _TEXT + _lines(text or subject)
         self._text_footer = _lines(f"\n-- \n{footer}" if footer else "\n-- ")
         self._html: tuple[bytes, bytes] | None = None
@@ -92,12 +93,19 @@ class Letter:
         if self._html:
             parts.append(_ALTERNATIVES)
         parts.append(self._text)
+        # A template may have placed the link itself.
+        in_text, in_html = (
+            bool(url and recipient.text and url.rpartition("/")[2] in s) for s in self._sources
+        )
         if url:
-            parts += self._text_footer, _lines(f"Unsubscribe: {url}")
+            parts += self._text_footer, b"" if in_text else _lines(f"Unsubscribe: {url}")
         if self._html:
             parts += b"\r\n--%b\r\n" % _BOUNDARY, self._html[0]
             if url:
-                parts += self._html_footer, _lines(f'<a href="{escape(url)}">Unsubscribe</a></p>')
+                parts += (
+                    self._html_footer,
+                    _lines("</p>" if in_html else f'<a href="{escape(url)}">Unsubscribe</a></p>'),
+                )
             parts += self._html[1], b"\r\n--%b--\r\n" % _BOUNDARY
         if self._files:
             parts += self._files, b"\r\n--%b--\r\n" % _OUTER_BOUNDARY

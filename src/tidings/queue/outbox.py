@@ -10,6 +10,8 @@ from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx
 
 LEASE = 30 * clock.SECOND
+# A decision to send holds for this long, which is what makes a mute take effect within a second.
+DECISION_HOLDS = 700
 # A job with this many strikes runs alone, so that the next failure can be pinned on it.
 SUSPECT = 3
 # The deadline of a job that was cancelled.
@@ -24,6 +26,8 @@ class Kind(enum.IntEnum):
     SEND = 3
     REOPEN = 4  # Queue again the next page of deliveries that had ended.
     EVENTS = 5  # Of no notification.
+    WAKE = 6  # Look at what some users have waiting for a limit or a digest. Of no notification either.
+    REPLACE = 7  # End what waits, for the users to whom this notification replaces it.
 
 
 class Job(Row):

@@ -13,10 +13,11 @@ from tidings import inputs
 from tidings.errors import CannotStart, Invalid
 from tidings.inputs import Input
 from tidings.settings.access import Accounts, Http
+from tidings.settings.crawler import Crawler
 from tidings.settings.limits import Limits
 from tidings.settings.links import Links
 from tidings.settings.live import Live
-from tidings.settings.prices import Crawler, Prices
+from tidings.settings.prices import Prices
 from tidings.settings.values import SECONDS_IN, Count, Days, Positive
 
 Role = Literal["api", "redirect", "worker", "crawler"]

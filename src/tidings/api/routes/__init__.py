@@ -4,6 +4,7 @@ from tidings.api import mirror
 from tidings.api.routes import (
     accounts,
     admin,
+    crawler,
     inbox,
     links,
     live,
@@ -22,7 +23,7 @@ from tidings.api.routes import (
 
 _SUBJECTS = (
     *(notifications, inbox, users, preferences, topics, templates, accounts, me, live),
-    *(links, prices, queues, providers, receipts, admin, system),
+    *(links, prices, crawler, queues, providers, receipts, admin, system),
 )
 _WRITTEN = [route for module in _SUBJECTS for route in module.routes]
 ROUTES = [*_WRITTEN, *mirror.of(_WRITTEN)]

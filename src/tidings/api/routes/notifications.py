@@ -1,15 +1,15 @@
 import asyncio
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import msgspec
 from msgspec import Meta, Struct
 
 from tidings import clock, inputs
-from tidings.actions import statuses, steering, views
+from tidings.actions import rehearsing, statuses, steering, views
 from tidings.api.call import Call, Paging, Problem
-from tidings.api.routing import Access, Routes
+from tidings.api.routing import Access, Content, Routes
 from tidings.deliveries import notifications
 from tidings.deliveries.models import State, first_id_at
 from tidings.deliveries.status import Channel, Status
@@ -74,8 +74,11 @@ async def send(call: Call, body: Send) -> Receipt:
     """Send a notification.
 
     The answer comes once it is stored. With the header `Idempotency-Key`, a repeat within seven days returns
-    the same id, and another body under that key is a 409.
+    the same id, and another body under that key is a 409. With `dry_run` nothing is stored, and the answer
+    is a 200 that says who would get what.
     """
+    if body.dry_run:
+        return await _dry_run(call, body, None)
     if (key := _idempotency_key(call)) is not None:
         if body.idempotency_key not in (None, key):
             raise Invalid("`idempotency_key` differs from the header `Idempotency-Key`. Give one of them.")
@@ -96,6 +99,8 @@ async def send_batch(call: Call) -> BatchReceipt:
     async def submit(index: int, raw: msgspec.Raw) -> BatchItem:
         try:
             item = inputs.decode(bytes(raw), Send)
+            if item.dry_run:
+                raise Invalid("`dry_run` is for a single send, and cannot be in a batch.")
             if key is not None and item.idempotency_key is None:
                 item.idempotency_key = f"{key}\x1f{index}"
             receipt = await call.services.acceptor.submit(call.caller, item)
@@ -123,6 +128,8 @@ async def publish_post(call: Call, body: Post) -> Receipt:
 
     It is sent once for each post `id`: a repeat returns the same notification, and other content is a 409.
     """
+    if body.dry_run:
+        return await _dry_run(call, body.as_send(), str(body.id))
     return await call.services.acceptor.submit(call.caller, body.as_send(), str(body.id))
 
 
@@ -204,6 +211,11 @@ async def retry(call: Call, notification: int, body: RetryOptions) -> views.Noti
 async def retract(call: Call, notification: int) -> None:
     """Cancel a notification, and take it out of every inbox."""
     await call.core.database.write(steering.act, call.core, call.app, notification, control.retract)
+
+
+async def _dry_run(call: Call, send: Send, post: str | None) -> Receipt:
+    result = await rehearsing.dry_run(call.core, call.services.acceptor, call.caller, send, post)
+    return cast(Receipt, Content("application/json", msgspec.json.encode(result)))
 
 
 def _idempotency_key(call: Call) -> str | None:

@@ -22,8 +22,6 @@ _INTERVAL = 0.1
 _BATCH = 800
 _HURRIED_BATCH = 300
 _RENEW_AFTER = outbox.LEASE / clock.SECOND / 3
-# A decision to send holds for this long, which is what makes a mute take effect within a second.
-_DECISION_HOLDS = 0.7
 
 
 class Holding:
@@ -36,7 +34,7 @@ class Holding:
         self.lease = lease
         self.send = send
         self.renewed = now
-        self.good_until = now + min(_DECISION_HOLDS, (job.expires_at - clock.now()) / clock.SECOND)
+        self.good_until = now + min(outbox.DECISION_HOLDS, job.expires_at - clock.now()) / clock.SECOND
         self.open = {id(target): target for target, _ in lease.cleared}
         self.report = Report(job.id, job.token or 0, job.due_at - outbox.LEASE, lease.due_at)
 
@@ -142,7 +140,7 @@ class Recorder:
         verdicts = Counter(outcome.verdict for _, outcome, _ in report.explained)
         verdicts[Verdict.ACCEPTED] += len(report.accepted)
         if count := verdicts[Verdict.ACCEPTED]:
-            waited = clock.now() - (plan.send_at or plan.created_at)
+            waited = clock.now() - plan.due_at
             seconds = max(waited / clock.SECOND - (self._loop.time() - holding.renewed), 0)
             metrics.dispatched(self._provider, holding.lease.lane.priority.name, seconds, count)
         for verdict, count in verdicts.items():

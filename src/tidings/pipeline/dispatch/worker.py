@@ -8,8 +8,10 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from tidings import clock
-from tidings.deliveries.models import Style
+from tidings.deliveries.models import Style, Text
 from tidings.errors import Unavailable
 from tidings.limits.pacer import Pacer
 from tidings.pipeline import rescue
@@ -19,7 +21,7 @@ from tidings.pipeline.dispatch.flight import Flight
 from tidings.pipeline.dispatch.overflow import Overflow, Place
 from tidings.pipeline.dispatch.recorder import Holding, Recorder
 from tidings.pipeline.ledger import JOB_SIZE
-from tidings.providers.contract import Attachment, Message, Send
+from tidings.providers.contract import Attachment, Done, Message, Provider, Recipient, Send
 from tidings.providers.registry import Configured
 from tidings.queue.lanes import Lane, Priority
 from tidings.storage.cache import Cache
@@ -229,6 +231,8 @@ class Worker:
             )
 
     def _prepare(self, lease: Lease) -> Send:
+        if lease.cleared[0][1].text:
+            return _personal(self.configured.provider, _message(lease, self.configured))
         key = lease.notification.id, lease.job.expires_at
         send = self._prepared.get(key)
         if send is None:
@@ -238,6 +242,21 @@ class Worker:
                 return partial(_raise, error)
             self._prepared.put(key, send)
         return send
+
+
+def _personal(provider: Provider, message: Message) -> Send:
+    """Prepares as it sends. Neighbours often have the very same words."""
+    last: tuple[Text | None, Send] | None = None
+
+    def send(recipient: Recipient, done: Done) -> None:
+        nonlocal last
+        text = recipient.text or Text()
+        if last is None or last[0] is not text:
+            own = replace(message, title=text.title, body=text.body, html=text.html, url=text.url)
+            last = text, provider.prepare(own)
+        last[1](recipient, done)
+
+    return send
 
 
 def _raise(error: Exception, *_: object) -> None:
@@ -250,7 +269,7 @@ def _message(lease: Lease, provider: Configured) -> Message:
     overrides = style.overrides or {}
     return Message(
         id=lease.notification.id,
-        created_at=(plan.send_at or plan.created_at) / clock.SECOND,
+        created_at=plan.due_at / clock.SECOND,
         expires_at=lease.job.expires_at / clock.SECOND,
         priority=lease.lane.priority.name,
         title=content.title,

@@ -1,0 +1,106 @@
+"""What each user has chosen to get, and when they want to be left in peace."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from tidings.audience.categories import Policy
+from tidings.audience.models import MAX_CATEGORIES, PreferenceChanges
+from tidings.errors import Invalid
+from tidings.storage.transaction import Tx, to_json
+
+
+class Preferences(msgspec.Struct):
+    """Only what the user has chosen. The app's defaults hold for the rest."""
+
+    channels: dict[str, bool] = {}
+    categories: dict[str, dict[str, bool]] = {}
+
+
+_decode = msgspec.json.Decoder(Preferences).decode
+
+
+@lru_cache(maxsize=4096)
+def objection(choices: str | None, policy: Policy, channel: str) -> str | None:
+    """Takes the choices as they are stored, which many users share.
+
+    A channel that is switched on does not opt in to a category that is off by default.
+    """
+    if policy.required:
+        return None
+    chosen = _decode(choices) if choices else Preferences()
+    general = chosen.channels.get(channel)
+    if (own := chosen.categories.get(policy.category or "", {}).get(channel)) is not None:
+        return None if own else "preference"
+    if general is False:
+        return "preference"
+    default = (general or policy.app_default) if policy.category_default is None else policy.category_default
+    return None if default else "off_by_default"
+
+
+def merged(current: Mapping[str, bool], changes: Mapping[Any, bool | None] | None) -> dict[str, bool]:
+    """Null takes a choice back, or all of them."""
+    both = {} if changes is None else {**current, **changes}
+    return {channel: wanted for channel, wanted in sorted(both.items()) if wanted is not None}
+
+
+def changed(current: Preferences, changes: PreferenceChanges) -> Preferences:
+    categories = current.categories | {
+        name: merged(current.categories.get(name, {}), each) for name, each in changes.categories.items()
+    }
+    categories = {name: each for name, each in sorted(categories.items()) if each}
+    if len(categories) > MAX_CATEGORIES:
+        raise Invalid(f"`categories`: a user has choices for {MAX_CATEGORIES} at most. Null takes one back.")
+    return Preferences(merged(current.channels, changes.channels), categories)
+
+
+def concerns_inbox(chosen: Preferences | PreferenceChanges) -> bool:
+    return any(each is None or "inbox" in each for each in (chosen.channels, *chosen.categories.values()))
+
+
+def of_user(tx: Tx, user: int) -> Preferences:
+    return of_users(tx, [user]).get(user) or Preferences()
+
+
+def of_users(tx: Tx, users: list[int]) -> dict[int, Preferences]:
+    sql = "SELECT user_no, choices FROM preferences WHERE user_no IN :users AND choices IS NOT NULL"
+    return dict(tx.all(tuple[int, Preferences], sql, users=users))
+
+
+def stored(tx: Tx, users: list[int]) -> list[tuple[int, str | None, str | None]]:
+    """The (user, choices, quiet hours) of those who have either."""
+    sql = "SELECT user_no, choices, quiet FROM preferences WHERE user_no IN :users"
+    return tx.all(tuple[int, str | None, str | None], sql, users=users) if users else []
+
+
+def any_on_inbox(tx: Tx) -> bool:
+    return bool(tx.all(int, "SELECT user_no FROM preferences WHERE on_inbox = 1 ORDER BY user_no LIMIT 1"))
+
+
+def on_inbox(tx: Tx, users: list[int]) -> dict[int, str]:
+    """The choices of those who have any that concerns the inbox."""
+    sql = "SELECT user_no, choices FROM preferences WHERE user_no IN :users AND on_inbox = 1"
+    return dict(tx.all(tuple[int, str], sql, users=users)) if users else {}
+
+
+def save(tx: Tx, by_user: dict[int, Preferences]) -> None:
+    tx.run_batch(
+        """INSERT INTO preferences SELECT r.*, NULL FROM ROWS(:batch, u INT, on_inbox INT, choices TEXT) r
+        WHERE true ON CONFLICT (user_no) DO UPDATE
+        SET on_inbox = excluded.on_inbox, choices = excluded.choices""",
+        [(user, int(concerns_inbox(chosen)), to_json(chosen)) for user, chosen in by_user.items()],
+    )
+
+
+def save_quiet_hours(tx: Tx, by_user: dict[int, str | None]) -> None:
+    tx.run_batch(
+        """INSERT INTO preferences SELECT u, 0, NULL, quiet FROM ROWS(:batch, u INT, quiet TEXT) r
+        WHERE true ON CONFLICT (user_no) DO UPDATE SET quiet = excluded.quiet""",
+        list(by_user.items()),
+    )
+
+
+def erase(tx: Tx, user: int) -> None:
+    tx.run("DELETE FROM preferences WHERE user_no = :user", user=user)
