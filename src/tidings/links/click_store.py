@@ -40,8 +40,8 @@ def shard_of(link: int) -> int:
 
 def append(tx: Tx, clicks: list[tuple[Source, list[int]]]) -> None:
     tx.run(
-        """INSERT INTO link_click_log SELECT :first + place, :now, shard, day, device, referrer, clicks, links
-        FROM ROWS(:batch, place INT, shard INT, day INT, device INT, referrer TEXT, clicks INT, links TEXT) r""",
+        """INSERT INTO link_click_log SELECT :first + n, :now, shard, day, device, referrer, clicks, links
+        FROM ROWS(:batch, n INT, shard INT, day INT, device INT, referrer TEXT, clicks INT, links TEXT) r""",
         batch=[(place, *source, len(links), to_json(links)) for place, (source, links) in enumerate(clicks)],
         first=tx.take("click_log", len(clicks)),
         now=tx.now,
@@ -71,7 +71,8 @@ def roll_up(tx: Tx, shard: int) -> bool:
     tx.run_batch(
         """INSERT INTO link_clicks SELECT link.value, day, device, referrer, count(*)
         FROM link_click_log log CROSS JOIN EACH(log.links) link WHERE log.id IN :batch GROUP BY 1, 2, 3, 4
-        ON CONFLICT (link_id, day, device, referrer) DO UPDATE SET clicks = link_clicks.clicks + excluded.clicks""",
+        ON CONFLICT (link_id, day, device, referrer)
+        DO UPDATE SET clicks = link_clicks.clicks + excluded.clicks""",
         ids,
     )
     tx.run_batch("DELETE FROM link_click_log WHERE id IN :batch", ids)

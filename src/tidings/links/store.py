@@ -1,6 +1,6 @@
 """The table of links. Aliases are unique across the install, and a link belongs to one app."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from tidings.storage.transaction import Tx
 # What a visit asks for: an alias, or the id of a tracked link.
 Key = str | int
 
-CHANGED: Subject[list[Key]] = Subject("links", list[Key])
+CHANGED: Subject[Sequence[Key]] = Subject("links", list[Key])
 
 _COLUMNS = "id, alias, app_id, url, title, created_at, expires_at, user_no, earlier_clicks"
 _SEARCHED_AT_ONCE = 50_000
@@ -63,8 +63,9 @@ def look_up(tx: Tx, keys: Collection[Key]) -> list[Target]:
     ids = [key for key in keys if type(key) is int]
     found = []
     if aliases:
-        sql = """SELECT alias, id, url, CASE WHEN removed_at IS NULL THEN coalesce(expires_at, :never) ELSE 0 END,
-            0, :now FROM links WHERE alias IN TEXTS(:aliases)"""
+        sql = """SELECT alias, id, url,
+                CASE WHEN removed_at IS NULL THEN coalesce(expires_at, :never) ELSE 0 END, 0, :now
+            FROM links WHERE alias IN TEXTS(:aliases)"""
         found += tx.all(Target, sql, aliases=aliases, never=clock.NEVER, now=tx.now)
     if ids:
         sql = "SELECT id, -id, url, :never, notification_id, :now FROM tracked_links WHERE id IN :ids"

@@ -22,7 +22,8 @@ class Links(Input):
     # Whether user tokens may make links.
     users_create: bool = False
     per_user: str = "100/day"
-    per_key: str = "none"
+    # Links that the keys of one app may make.
+    per_app: str = "none"
     # Visits to unknown aliases, from one address.
     misses: str = "300/minute"
     expired_days: Days = 30
@@ -35,7 +36,7 @@ class Links(Input):
             if any(mark in self.base_url for mark in "?#@"):
                 raise ValueError("`base_url` cannot have a query, a fragment or a password")
         self.blocked_hosts = [_host(text) for text in self.blocked_hosts]
-        for key in ("per_user", "per_key", "misses"):
+        for key in ("per_user", "per_app", "misses"):
             limit(key, getattr(self, key))
 
 

@@ -1,0 +1,106 @@
+"""Answers the plainest GET requests straight from the socket.
+
+A redirect takes a few microseconds, and its trip through ASGI, with a scope and a task, several times that.
+Whatever is not one whole, ordinary request on a connection at rest goes to uvicorn untouched.
+"""
+
+import asyncio
+import re
+from collections.abc import Callable
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+# Takes the path's one segment, `User-Agent`, `Referer`, and whether it may still wait. Gives the header lines
+# of a 302, or a future after which to ask once more, or None to leave the request to the application.
+Shortcut = Callable[[str, bytes, bytes | None, bool], bytes | asyncio.Future[Any] | None]
+
+# No header that frames a body, changes the connection, or tells of a prefetch.
+_PLAIN_GET = re.compile(
+    rb"GET /([\w.~-]{1,100}+)/?+(?:\?[!-~]*+)?+ HTTP/1\.1\r\n"
+    rb"(?i:(?:"
+    rb"user-agent: ([ -~]{0,512}+)"
+    rb"|referer: ([ -~]*+)"
+    rb"|connection: keep-alive"
+    rb"|(?!(?:user-agent|referer|(?:proxy-)?connection|content-length|transfer-encoding|upgrade|expect"
+    rb"|(?:sec-|x-)?purpose|x-moz):)[\w-]++:[ -~]*+"
+    rb")\r\n)*+\r\n"
+)
+
+
+class ShortcutProtocol(HttpToolsProtocol):
+    """Uses the application's attribute `shortcut`, if it has one."""
+
+    # Sends a whole reply at once. The listener sets it with the connection.
+    write_whole: Callable[[bytes], None]
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._shortcut: Shortcut | None = getattr(self.app, "shortcut", None)
+        self._waiting: re.Match[bytes] | None = None
+        self._answered = False
+
+    def data_received(self, data: bytes) -> None:
+        if self._waiting:
+            self._hand_over()
+        if (request := _PLAIN_GET.fullmatch(data)) and self._is_at_rest():
+            self._try(request, True)
+        else:
+            super().data_received(data)
+
+    def timeout_keep_alive_handler(self) -> None:
+        # Setting the timer afresh for each answer would cost as much as the answer.
+        if self._answered or self._waiting:
+            self._answered = False
+            self._start_timer()
+        else:
+            super().timeout_keep_alive_handler()
+
+    def shutdown(self) -> None:
+        self._hand_over()
+        super().shutdown()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._waiting = None
+        self._unset_keepalive_if_required()
+        super().connection_lost(exc)
+
+    def _is_at_rest(self) -> bool:
+        cycle: Any = self.cycle
+        if cycle is None:
+            return self.scope is None and not self.flow.write_paused
+        is_over = cycle.scope is self.scope and cycle.response_complete and not cycle.more_body
+        return is_over and not self.flow.write_paused
+
+    def _try(self, request: re.Match[bytes], may_wait: bool) -> None:
+        segment, agent, referrer = request.groups()
+        answer = (
+            self._shortcut(segment.decode(), agent or b"", referrer, may_wait) if self._shortcut else None
+        )
+        if answer is None:
+            super().data_received(request.string)
+        elif isinstance(answer, bytes):
+            date = self.server_state.default_headers[0][1]
+            self.write_whole(b"HTTP/1.1 302 Found\r\ndate: %b\r\n%b\r\n" % (date, answer))
+            self._answered = True
+            if self.timeout_keep_alive_task is None:
+                self._start_timer()
+        else:
+            self._waiting = request
+            answer.add_done_callback(self._resume)
+
+    def _resume(self, _: object) -> None:
+        request, self._waiting = self._waiting, None
+        if request and not self.transport.is_closing():
+            self._try(request, False)
+
+    def _hand_over(self) -> None:
+        """uvicorn keeps replies in order, and lets a request end before it shuts down."""
+        request, self._waiting = self._waiting, None
+        if request:
+            super().data_received(request.string)
+
+    def _start_timer(self) -> None:
+        self.timeout_keep_alive_task = self.loop.call_later(
+            self.timeout_keep_alive, self.timeout_keep_alive_handler
+        )

@@ -1,0 +1,66 @@
+"""Dates as exports spell them, and as spreadsheets spell them again. One without a zone is in UTC."""
+
+import re
+from datetime import UTC, datetime
+from typing import Literal
+
+from tidings import clock
+
+Order = Literal["dmy", "mdy"]
+
+_NONE = {"", "null", "never", "-", "n/a", "0000-00-00 00:00:00"}
+_TIME = re.compile(
+    r"(?:,? (?:at )?|t)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([ap]m)?"
+    r" ?(?:z|utc|gmt)?([+-][0-9]{2}(?::?[0-9]{2})?)?(?: utc)?\Z"
+)
+_YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})")
+_YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})")
+_DAY_FIRST = re.compile(r"([0-9]{1,2})(?:st|nd|rd|th)?[ -]([a-z]{3})[a-z]*\.?,?[ -]([0-9]{4}|[0-9]{2})")
+_MONTH_FIRST = re.compile(r"([a-z]{3})[a-z]*\.? ([0-9]{1,2})(?:st|nd|rd|th)?,? ([0-9]{4})")
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+
+
+class _Ambiguous(ValueError):
+    pass
+
+
+def parse(cell: str, order: Order | None) -> int | None:
+    text = " ".join(cell[:100].lower().split())
+    if text in _NONE:
+        return None
+    if re.fullmatch(r"[0-9]{10}", text):
+        return int(text) * clock.SECOND
+    time = _TIME.search(text)
+    try:
+        year, month, day = _date(text[: time.start()] if time else text, order)
+        if not 1970 <= (year := year + 2000 * (year < 100)) < 9999:
+            raise ValueError
+        moment = datetime.fromisoformat(f"{year}-{month:02}-{day:02}T{_time(time) if time else '00:00'}")
+    except _Ambiguous:
+        raise
+    except ValueError:
+        raise ValueError("which is not a date such as 2030-01-31 09:00") from None
+    return clock.from_datetime(moment.replace(tzinfo=moment.tzinfo or UTC))
+
+
+def _date(text: str, order: Order | None) -> tuple[int, int, int]:
+    if found := _YEAR_FIRST.fullmatch(text):
+        return int(found[1]), int(found[2]), int(found[3])
+    if found := _DAY_FIRST.fullmatch(text):
+        return int(found[3]), _MONTHS.index(found[2]) + 1, int(found[1])
+    if found := _MONTH_FIRST.fullmatch(text):
+        return int(found[3]), _MONTHS.index(found[1]) + 1, int(found[2])
+    if not (found := _YEAR_LAST.fullmatch(text)):
+        raise ValueError
+    first, second, year = int(found[1]), int(found[3]), int(found[4])
+    if order is None and (found[2] == "." or first > 12 or first == second):
+        order = "dmy"
+    if order is None and second <= 12:
+        raise _Ambiguous("where the day or the month may come first. Set `dates` to dmy or mdy")
+    return (year, second, first) if order == "dmy" else (year, first, second)
+
+
+def _time(time: re.Match[str]) -> str:
+    hour, minute, second, half, zone = time.groups("")
+    hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
+    return f"{hours:02}:{minute}:{second or '00'}{zone}"
