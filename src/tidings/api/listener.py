@@ -1,6 +1,7 @@
 """uvicorn, as the server runs it."""
 
 import asyncio
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
@@ -9,8 +10,11 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tidings.api.asgi import Application
+from tidings.api.call import Message
 
 _PATIENCE = 10
+# A stream whose keep-alive goes unacknowledged for this long has lost its client.
+_SILENT_MILLISECONDS = 60_000
 
 
 class _JoiningTransport:
@@ -28,16 +32,16 @@ class _JoiningTransport:
     def write(self, data: bytes) -> None:
         if self._held is None:
             self._held = data
-            self._call_soon(self._flush)
+            self._call_soon(self.flush)
         else:
             held, self._held = self._held, None
             self._transport.write(held + data)
 
     def close(self) -> None:
-        self._flush()
+        self.flush()
         self._transport.close()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if self._held is not None and not self.is_closing():
             self.write(b"")
 
@@ -45,6 +49,33 @@ class _JoiningTransport:
 class _Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _JoiningTransport(transport)))
+        # This is each scope's `state`, where `hand_over` finds the connection.
+        self.app_state = {"transport": transport}
+
+    def _unsupported_upgrade_warning(self) -> None:
+        """A WebSocket's handshake is a request like any other, up to `hand_over`."""
+
+
+def hand_over(scope: Message, successor: asyncio.Protocol) -> asyncio.Transport | None:
+    """Takes a request's connection from uvicorn, unless it has closed, before anything is answered.
+
+    An open stream then keeps no task, parser or request, and writes to it need no turn of the event loop.
+    The successor is told to pause as soon as a write does not go out whole.
+    """
+    transport: asyncio.Transport = scope["state"]["transport"]
+    if transport.is_closing():
+        return None
+    protocol = cast(_Protocol, transport.get_protocol())
+    cast(_JoiningTransport, protocol.transport).flush()
+    protocol.flow.resume_reading()
+    # With an error, uvicorn lets go of the connection and does not close it.
+    protocol.connection_lost(ConnectionAbortedError())
+    transport.set_protocol(successor)
+    transport.set_write_buffer_limits(0)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        connection = transport.get_extra_info("socket")
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _SILENT_MILLISECONDS)
+    return transport
 
 
 class Listener(uvicorn.Server):

@@ -1,16 +1,19 @@
 """`tidings inbox`."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from tidings.cli.connection import connect
 from tidings.cli.options import Arguments, Parser
-from tidings.cli.output import State, answer, clean, note_more, table, take
+from tidings.cli.output import State, answer, clean, note_more, table, take, tell
 from tidings.client.models import InboxItem
+from tidings.client.stream_events import InboxState, StreamEvent
 
 
 def add_inbox(parser: Parser) -> None:
     parser.add_argument("user", metavar="USER")
     parser.flag("--unread", "list only what is unread")
+    parser.flag("--follow", "then keep printing new items and changes, with --json an event a line")
     change = parser.add_argument_group("changes to make first").add_argument
     change("--mark-read", action="append", default=[], metavar="ID")
     change("--mark-unread", action="append", default=[], metavar="ID")
@@ -30,12 +33,31 @@ def _inbox(arguments: Arguments) -> None:
             client.mark_unread(user, item)
         for item in arguments.delete:
             client.delete_inbox_item(user, item)
+        # Before the list, so that nothing falls between the two.
+        page = client.inbox_page(user, limit=1)
         items, more = take(arguments, partial(client.inbox, user, unread=arguments.unread))
-        unread = client.inbox_page(user, limit=1).unread
-    lines = table(["id", "received", "state", "message"], map(_row, items), wrap=True)
-    summary = f"{unread:,} unread" if items or arguments.unread else f"The inbox of {user} is empty."
-    answer(arguments, {"items": items, "unread": unread}, *lines, clean(summary))
-    note_more(arguments, more)
+        lines = table(["id", "received", "state", "message"], map(_row, items), wrap=True)
+        summary = f"{page.unread:,} unread" if items or arguments.unread else f"The inbox of {user} is empty."
+        answer(arguments, {"items": items, "unread": page.unread}, *lines, clean(summary))
+        note_more(arguments, more)
+        if arguments.follow:
+            events = client.follow_inbox(user, last_event_id=page.last_event_id)
+            _follow(arguments, events, listed={item.id for item in items})
+
+
+def _follow(arguments: Arguments, events: Iterable[StreamEvent], listed: set[str]) -> None:
+    for event in events:
+        if event.event == "state":
+            if changes := _changes(event.data):
+                tell(arguments, event, f"{changes}. {event.data.unread:,} unread")
+        elif event.data.id not in listed:
+            tell(arguments, event, "  ".join(map(str, _row(event.data))))
+
+
+def _changes(state: InboxState) -> str:
+    lists = {"Read": state.read, "Marked unread": state.marked_unread, "Deleted": state.deleted}
+    parts = [f"{what}: {', '.join(ids)}" for what, ids in lists.items() if ids]
+    return ". ".join(["All read", *parts] if state.all_read else parts)
 
 
 def _row(item: InboxItem) -> list[object]:

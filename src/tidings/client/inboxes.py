@@ -4,6 +4,7 @@ from tidings.client.calling import Calling
 from tidings.client.fields import Id
 from tidings.client.models import InboxItem, InboxPage, Page
 from tidings.client.steps import Pager, Steps, listing, operation
+from tidings.client.streams import Follower, following
 from tidings.client.wire import path
 
 
@@ -20,6 +21,15 @@ class InboxCalls(Calling):
         """One page with the unread count, for an application that shows the inbox."""
         query = {"unread": unread, "limit": limit, "cursor": cursor}
         return self._call(InboxPage, "GET", path("users", user, "inbox"), query=query)
+
+    @following
+    def follow_inbox(self, user: Id | None = None, *, last_event_id: str | None = None) -> Follower:
+        """A user's new items and changes as they happen, from now or after an event or an inbox page.
+
+        It reconnects for as long as it takes, with no gap and no repeat. It raises `Unauthorized` once the
+        user is erased or their tokens are ended. Without `user`, the client's key must be a user token.
+        """
+        return Follower(self, user, last_event_id)
 
     @operation
     def mark_read(self, user: Id, item: Id) -> Steps[None]:

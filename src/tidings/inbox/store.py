@@ -45,9 +45,9 @@ class Outstanding(Row):
 _ROWS_OF_USER = "bucket IN (SELECT id FROM inbox_buckets) AND user_no = :user"
 _FLOOR = "(SELECT value FROM counters WHERE name = 'inbox_floor')"
 _NOT_RETRACTED = "NOT EXISTS (SELECT 1 FROM retractions x WHERE x.position = inbox.position)"
-_SHOWN = f"position > {_FLOOR} AND {_NOT_RETRACTED}"
+SHOWN = f"position > {_FLOOR} AND {_NOT_RETRACTED}"
 _PAGE = f"""SELECT position, state FROM inbox
-    WHERE {_ROWS_OF_USER} AND position < :before AND state <= :up_to AND {_SHOWN}"""
+    WHERE {_ROWS_OF_USER} AND position < :before AND state <= :up_to AND {SHOWN}"""
 _SHORT = 100
 _WHOLE = f"{_PAGE} LIMIT {_SHORT}"
 # The inner LIMIT only fixes the order of the joins: each user's edges, then a range of each topic.
@@ -166,7 +166,7 @@ def set_state(tx: Tx, user: int, notification: int, state: ItemState, position: 
 
     `position` is the change's own. Holding that counter also keeps other changes out meanwhile.
     """
-    sql = f"SELECT position, state FROM inbox WHERE {_ROWS_OF_USER} AND {_OF_NOTIFICATION} AND {_SHOWN}"
+    sql = f"SELECT position, state FROM inbox WHERE {_ROWS_OF_USER} AND {_OF_NOTIFICATION} AND {SHOWN}"
     found = tx.first(tuple[int, ItemState], sql, user=user, notification=notification)
     if found is None or found[1] in (state, ItemState.deleted):
         return found is not None and found[1] is state
