@@ -6,13 +6,13 @@ from tidings import clock
 from tidings.apps import webhook_secrets
 from tidings.apps.keyring import Caller
 from tidings.audience import (
+    awaited_blocks,
     blocks,
     devices,
     directory,
     models,
     subscriptions,
     suppressions,
-    tokens,
     topics,
     users,
 )
@@ -21,9 +21,7 @@ from tidings.audience.subscriptions import LEFT, Change
 from tidings.audience.suppressions import Suppression
 from tidings.audience.topics import Topic
 from tidings.audience.users import User
-from tidings.deliveries import store as deliveries
 from tidings.errors import Invalid, NotFound
-from tidings.inbox import store as inbox
 from tidings.pipeline import events
 from tidings.pipeline.core import Core
 from tidings.pipeline.unsubscribe_link import Grant
@@ -44,28 +42,6 @@ def save_user(tx: Tx, caller: Caller, user: str, profile: Profile) -> User:
     saved = users.save(tx, [(name, profile)])[name]
     # A send-only key reads nothing, so it is shown only what it wrote.
     return users.updated(User(0, *name, created_at=tx.now), profile) if caller.scope == "send" else saved
-
-
-def erase(tx: Tx, core: Core, app: int, user: str) -> None:
-    """Their address's opt-outs and bounces stay, under a keyed hash. The id's next owner inherits nothing."""
-    was_followed = core.directory.retire_topic(tx, (app, topics.followers_of(user)))
-    if was_followed and not users.find(tx, app, user):
-        return
-    person = users.get(tx, app, user)
-    number = person.number
-    if person.email:
-        key, left = core.signer.address_key(person.email), subscriptions.left_by(tx, number)
-        suppressions.add(tx, [Suppression(app, key, topic, "unsubscribed") for topic in left])
-    addresses = person.id, person.email, person.phone
-    suppressions.forget_addresses(tx, app, number, [core.signer.address_key(to) for to in addresses if to])
-    # Their blocks go with them, and what those kept out of others' inboxes must stay out.
-    (others,) = blocks.around(tx, [(number, 0, 2**53)])
-    core.directory.before_change(tx, sorted(others))
-    devices.delete(tx, [(number, device.id) for device in devices.of_user(tx, number)])
-    for table in (blocks, subscriptions, inbox, deliveries):
-        table.erase(tx, number)
-    tokens.end_all(tx, core.pubsub, number)
-    users.delete(tx, number)
 
 
 def add_device(tx: Tx, core: Core, app: int, user: str, device: NewDevice) -> devices.Device:
@@ -170,5 +146,7 @@ def block(tx: Tx, core: Core, app: int, user: str, other: str) -> None:
 
 def unblock(tx: Tx, core: Core, app: int, user: str, other: str) -> None:
     found = users.find_many(tx, [(app, user), (app, other)])
+    if (app, user) in found:
+        awaited_blocks.remove(tx, found[app, user].number, other)
     if len(found) == 2:
         blocks.remove(tx, found[app, user].number, found[app, other].number, core.directory.before_change)

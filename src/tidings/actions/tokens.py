@@ -46,18 +46,25 @@ class Tokens:
 
     async def issue(self, app: int, user: str, lifetime: int) -> UserToken:
         """Creates the user if they are new."""
-        return self.shown(
+        return self._shown(
             await self._core.database.write_together(self._issue_all, ((app, user), lifetime)), user
         )
 
-    def shown(self, token: tokens.Token, user: str) -> UserToken:
+    def start_session(
+        self, tx: Tx, user: int, kind: tokens.Kind, name: str | None, expires_at: int
+    ) -> UserToken:
+        token = tokens.new(tx, user, kind, name, expires_at)
+        tokens.add(tx, [token])
+        return self._shown(token, users.ids_of(tx, [user])[user])
+
+    def _shown(self, token: tokens.Token, user: str) -> UserToken:
         text = PREFIX + self._core.signer.seal(_PURPOSE, _Claims(token.user, token.id, token.expires_at))
         return UserToken(text, expiry(token), str(token.id), user)
 
     async def identify(self, text: str) -> Caller:
         """Raises `Unauthorized` unless `text` is a user token that is valid now."""
-        claims = text.startswith(PREFIX) and self._core.signer.unseal(_PURPOSE, text[len(PREFIX) :], _Claims)
-        if not claims:
+        claims = self._core.signer.unseal(_PURPOSE, text.removeprefix(PREFIX), _Claims)
+        if claims is None or not text.startswith(PREFIX):
             raise Unauthorized("This is not a user token that this server gave out.")
         return await self.caller(*claims)
 

@@ -62,3 +62,24 @@ def end(tx: Tx, pubsub: PubSub, user: int, token: int) -> bool:
 def end_all(tx: Tx, pubsub: PubSub, user: int) -> None:
     tx.run("DELETE FROM tokens WHERE user_no = :user", user=user)
     tx.after_commit(pubsub.publish, ENDED, [Ended(user)])
+
+
+def page(tx: Tx, user: int, after: int, limit: int) -> list[Token]:
+    """Those that have not expired, by id."""
+    sql = """SELECT * FROM tokens WHERE user_no = :user AND id > :after AND expires_at + 0 > :now
+        ORDER BY id LIMIT :limit"""
+    return tx.all(Token, sql, user=user, after=after, now=tx.now, limit=limit)
+
+
+def beyond_newest(tx: Tx, user: int, kind: Kind, kept: int) -> list[int]:
+    sql = """SELECT id FROM tokens WHERE user_no = :user AND kind = :kind
+        ORDER BY created_at DESC LIMIT 100 OFFSET :kept"""
+    return tx.all(int, sql, user=user, kind=kind, kept=kept)
+
+
+def purge(tx: Tx, limit: int) -> int:
+    sql = "SELECT user_no, id FROM tokens WHERE expires_at <= :now ORDER BY expires_at LIMIT :limit"
+    return tx.run_batch(
+        "DELETE FROM tokens WHERE (user_no, id) IN (SELECT * FROM ROWS(:batch, owner INT, token INT) r)",
+        tx.all(tuple[int, int], sql, now=tx.now, limit=limit),
+    )

@@ -9,7 +9,8 @@ from tidings.cli.connection import connect
 from tidings.cli.exits import Exit, Failure
 from tidings.cli.importing import add_import
 from tidings.cli.options import Arguments, Parser, changes, chosen
-from tidings.cli.output import State, answer, confirm, facts, note, show_list, table, tell
+from tidings.cli.output import State, answer, confirm, facts, note, show_list, table, tell, to_json
+from tidings.client.identity_models import Session
 from tidings.client.models import Device, Subscription, User
 
 _TEXT_FIELDS = ("name", "email", "phone", "locale", "timezone")
@@ -36,6 +37,14 @@ def add_users(parser: Parser) -> None:
     erase = about_one("erase", "Erase a user and all that is theirs.")
     erase.flag("--yes", "do not ask first")
     erase.runs(_erase)
+
+    about_one("export", "Print all that is held on a user, as JSON.").runs(_export)
+
+    sessions = about_one("sessions", "List a user's valid tokens, or end them.")
+    ending = sessions.add_mutually_exclusive_group().add_argument
+    ending("--end", metavar="ID")
+    ending("--end-all", action="store_true", help="and their unused invites too")
+    sessions.limited().runs(_sessions)
 
     about_one("subscriptions", "List a user's subscriptions.").limited().runs(_subscriptions)
 
@@ -96,6 +105,28 @@ def _erase(arguments: Arguments) -> None:
         )
         client.erase_user(arguments.user)
     tell(arguments, {"erased": arguments.user}, f"Erased {arguments.user}.")
+
+
+def _export(arguments: Arguments) -> None:
+    with connect(arguments) as client:
+        print(to_json(client.export_user(arguments.user)))
+
+
+def _sessions(arguments: Arguments) -> None:
+    def layout(sessions: list[Session]) -> list[str]:
+        rows = ([s.id, s.kind, s.created_at, s.expires_at, s.name] for s in sessions)
+        return table(["id", "kind", "created", "expires", "name"], rows)
+
+    user = arguments.user
+    with connect(arguments) as client:
+        if arguments.end_all:
+            client.end_sessions(user)
+            tell(arguments, {"ended": "all"}, f"Ended every session of {user}.")
+        elif arguments.end is not None:
+            client.end_session(user, arguments.end)
+            tell(arguments, {"ended": arguments.end}, f"Ended session {arguments.end}.")
+        else:
+            show_list(arguments, partial(client.sessions, user), layout, f"{user} has no sessions.")
 
 
 def _subscriptions(arguments: Arguments) -> None:

@@ -1,13 +1,13 @@
 from datetime import datetime
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
 
 from tidings import clock, inputs
 from tidings.actions import steering, views
 from tidings.api.call import Call, Paging
 from tidings.api.routing import Access, Routes
-from tidings.apps import store
+from tidings.apps import policies, store
 from tidings.apps.store import Scope
 from tidings.inputs import Input
 from tidings.pipeline.requests import Weight
@@ -31,6 +31,13 @@ class NewApp(Input):
 class App(Struct):
     name: str
     weight: float
+
+
+class PolicyFields(Input):
+    """An absent field stays as it is, and null leaves it to the settings."""
+
+    registration: bool | UnsetType | None = UNSET
+    address_changes: bool | UnsetType | None = UNSET
 
 
 class NewKey(Input):
@@ -79,6 +86,23 @@ async def list_apps(call: Call, query: Paging) -> views.Page[App]:
 async def weigh_app(call: Call, app: str, body: AppFields) -> App:
     """Set an app's share of each priority, also while it sends."""
     return _app(await call.core.database.write(steering.set_app_weight, call.core, app, body.weight))
+
+
+@routes.add("GET /v1/apps/{app}/accounts", access=Access.OPERATOR)
+async def get_account_policy(call: Call, app: str) -> policies.AccountPolicy:
+    """Show what an app lets its users do for themselves."""
+    return await call.core.database.glance(
+        lambda tx: policies.of(tx, call.core.settings.accounts, store.get_app(tx, app).id)
+    )
+
+
+@routes.add("PUT /v1/apps/{app}/accounts", access=Access.OPERATOR)
+async def set_account_policy(call: Call, app: str, body: PolicyFields) -> policies.AccountPolicy:
+    """Open or close an app's registration, and let its other users change their own addresses."""
+    await call.core.database.write(
+        lambda tx: policies.change(tx, store.get_app(tx, app).id, to_builtins(body))
+    )
+    return await get_account_policy(call, app)
 
 
 @routes.add("POST /v1/keys", access=Access.OPERATOR, status=201)

@@ -4,13 +4,14 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from tidings import inputs
-from tidings.actions import people, views
+from tidings.actions import people, profiles, views
 from tidings.actions.people import Subscribing
+from tidings.actions.profiles import Subscription
 from tidings.api.call import Call, Paging
 from tidings.api.routing import Routes
 from tidings.audience import subscriptions, topics, users
 from tidings.audience.models import EdgeOptions
-from tidings.audience.subscriptions import INBOX_ONLY, LEFT, MUTED
+from tidings.audience.subscriptions import LEFT
 from tidings.inputs import Input
 from tidings.pipeline import planning
 from tidings.pipeline.requests import ChannelName, Channels
@@ -48,13 +49,6 @@ class Topic(Struct, kw_only=True):
     via: dict[str, str] | None
     sender: str | None = field(name="from")
     reply_to: str | None
-
-
-class Subscription(Struct):
-    topic: str
-    user: str
-    notify: bool
-    muted: bool
 
 
 class Subscribers(EdgeOptions, kw_only=True):
@@ -103,7 +97,7 @@ async def subscribe(call: Call, topic: str, user: str, body: EdgeOptions) -> Sub
     """Subscribe a user, or change their subscription. This is their own wish, so it undoes an unsubscribe."""
     how = Subscribing(body.notify, body.muted, overrule=True)
     (flags,) = await call.write(lambda tx: people.subscribe(tx, call.core, call.app, topic, [user], how))
-    return _subscription(subscriptions.Subscription(0, topic, 0, user, flags))
+    return profiles.subscription(subscriptions.Subscription(0, topic, 0, user, flags))
 
 
 @routes.add("DELETE /v1/topics/{topic}/subscribers/{user}")
@@ -132,7 +126,7 @@ async def list_subscribers(call: Call, topic: str, query: Paging) -> views.Page[
             else []
         )
     )
-    return call.page(found, query.limit, lambda edge: edge.user_no, _subscription)
+    return call.page(found, query.limit, lambda edge: edge.user_no, profiles.subscription)
 
 
 @routes.add("GET /v1/users/{user}/subscriptions")
@@ -142,7 +136,7 @@ async def list_subscriptions(call: Call, user: str, query: Paging) -> views.Page
     found = await call.core.database.read(
         lambda tx: subscriptions.of_user(tx, users.get(tx, call.app, user).number, after, query.limit + 1)
     )
-    return call.page(found, query.limit, lambda edge: edge.topic_id, _subscription)
+    return call.page(found, query.limit, lambda edge: edge.topic_id, profiles.subscription)
 
 
 @routes.add("PUT /v1/users/{user}/followers/{follower}")
@@ -165,7 +159,3 @@ async def list_followers(call: Call, user: str, query: Paging) -> views.Page[Sub
 
 def _topic(topic: topics.Topic) -> Topic:
     return Topic(id=topic.key, subscribers=topic.subscribers, **msgspec.structs.asdict(topic.settings))
-
-
-def _subscription(edge: subscriptions.Subscription) -> Subscription:
-    return Subscription(edge.topic, edge.user, not edge.flags & INBOX_ONLY, bool(edge.flags & MUTED))

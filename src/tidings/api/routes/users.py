@@ -1,17 +1,13 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Any
 
-from msgspec import Struct
-
-from tidings import clock
-from tidings.actions import importing, people, statuses, views
+from tidings.actions import erasing, exporting, importing, people, profiles, statuses, views
+from tidings.actions.profiles import Block, Device, User
 from tidings.api.call import Call, Paging, Rotation
-from tidings.api.routing import Access, Routes
-from tidings.apps import webhook_secrets
-from tidings.audience import blocks, chat_addresses, devices, users
+from tidings.api.routing import Access, Routes, Takeover
+from tidings.audience import blocks, devices, users
 from tidings.audience.models import NewDevice, Profile, UserRecord
 from tidings.errors import NotFound, Unavailable, UnsupportedMedia
 from tidings.inputs import Input
@@ -27,51 +23,20 @@ _IS_CSV = {
 }
 
 
-class User(Struct):
-    id: str
-    name: str | None
-    email: str | None
-    phone: str | None
-    locale: str | None
-    timezone: str | None
-    quiet_hours: dict[str, str] | None
-    data: dict[str, Any] | None
-    created_at: datetime
-
-
-class Device(Struct, omit_defaults=True):
-    """`reason` says why it is not `active`. A webhook's `secret` is shown only when it is registered."""
-
-    id: str
-    platform: str
-    provider: str | None
-    active: bool
-    reason: str | None
-    registered_at: datetime
-    token: str | None = None
-    url: str | None = None
-    endpoint: str | None = None
-    secret: str | None = None
-
-
 class DeviceAddress(Input):
     token: str
-
-
-class Block(Struct):
-    user: str
 
 
 @routes.add("PUT /v1/users/{user}", access=Access.SEND)
 async def save_user(call: Call, user: str, body: Profile) -> User:
     """Create or update a user. An absent field stays as it is, and null clears it."""
-    return _user(await call.core.database.write(people.save_user, call.caller, user, body))
+    return profiles.user(await call.core.database.write(people.save_user, call.caller, user, body))
 
 
 @routes.add("GET /v1/users/{user}")
 async def get_user(call: Call, user: str) -> User:
     """Show a user."""
-    return _user(await call.core.database.glance(users.get, call.app, user))
+    return profiles.user(await call.core.database.glance(users.get, call.app, user))
 
 
 @routes.add("GET /v1/users")
@@ -80,13 +45,37 @@ async def list_users(call: Call, query: Paging) -> views.Page[User]:
     found = await call.core.database.read(
         users.page, call.app, call.place(query.cursor, str) or "", query.limit + 1
     )
-    return call.page(found, query.limit, lambda user: user.id, _user)
+    return call.page(found, query.limit, lambda user: user.id, profiles.user)
 
 
 @routes.add("DELETE /v1/users/{user}")
 async def erase_user(call: Call, user: str) -> None:
-    """Erase a user, with their devices, subscriptions, followers, inbox and deliveries."""
-    await call.write(lambda tx: people.erase(tx, call.core, call.app, user))
+    """Erase a user, with all that is theirs and their id in what others were sent. It is free again."""
+    await call.write(lambda tx: erasing.erase(tx, call.core, call.app, user))
+    await call.services.identity.eraser.follow_up()
+
+
+@routes.add("GET /v1/users/{user}/export")
+async def export_user(call: Call, user: str) -> Takeover:
+    """All that is held on a user, as one JSON document."""
+    is_own = call.caller.scope == "user"
+    if is_own:
+        call.services.identity.exports.admit(call.caller.user_no, "exports of this user")
+    found = await call.core.database.glance(users.get, call.app, user)
+    export = exporting.Export(call.core, call.services.inboxes, found, whole=not is_own)
+    headers = [
+        (b"content-type", b"application/json"),
+        (b"cache-control", b"no-store"),
+        *(call.cors if is_own else ()),
+    ]
+
+    async def stream(scope: Any, receive: Any, send: Any) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        async for chunk in export.chunks():
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await send({"type": "http.response.body"})
+
+    return Takeover(stream)
 
 
 @routes.add("POST /v1/users/import", consumes={"text/csv": str, "application/x-ndjson": UserRecord})
@@ -125,14 +114,14 @@ async def add_device(call: Call, user: str, body: NewDevice) -> Device:
     """Register a device. Doing so again is harmless, and revives one that was disabled."""
     planning.check_device(call.core, call.app, body)
     device = await call.core.database.write(people.add_device, call.core, call.app, user, body)
-    return _device(device, with_secret=True)
+    return profiles.device(device, with_secret=True)
 
 
 @routes.add("POST /v1/users/{user}/devices/{device}/rotate")
 async def rotate_device_secret(call: Call, user: str, device: int, body: Rotation) -> Device:
     """Give a webhook a new secret. The old one signs beside it for `grace` seconds."""
-    rotated = await call.core.database.write(people.rotate_secret, call.app, user, device, body.grace)
-    return _device(rotated, with_secret=True)
+    rotated = await call.write(lambda tx: people.rotate_secret(tx, call.app, user, device, body.grace))
+    return profiles.device(rotated, with_secret=True)
 
 
 @routes.add("GET /v1/users/{user}/devices")
@@ -142,19 +131,21 @@ async def list_devices(call: Call, user: str, query: Paging) -> views.Page[Devic
     found = await call.core.database.glance(
         lambda tx: devices.of_user(tx, users.get(tx, call.app, user).number)
     )
-    return call.page([d for d in found if d.id > after], query.limit, lambda device: device.id, _device)
+    return call.page(
+        [d for d in found if d.id > after], query.limit, lambda device: device.id, profiles.device
+    )
 
 
 @routes.add("DELETE /v1/users/{user}/devices/{device}")
 async def delete_device(call: Call, user: str, device: int) -> None:
     """Delete a device."""
-    await call.core.database.write(people.delete_device, call.app, user, device, None)
+    await call.write(lambda tx: people.delete_device(tx, call.app, user, device, None))
 
 
 @routes.add("DELETE /v1/users/{user}/devices")
 async def delete_device_by_token(call: Call, user: str, query: DeviceAddress) -> None:
     """Delete a device by its token or URL."""
-    await call.core.database.write(people.delete_device, call.app, user, None, query.token)
+    await call.write(lambda tx: people.delete_device(tx, call.app, user, None, query.token))
 
 
 @routes.add("GET /v1/users/{user}/deliveries")
@@ -199,28 +190,3 @@ def _shown(call: Call, name: str | None, job: importing.Import) -> Iterator[None
     finally:
         if running.get(key) is job:
             del running[key]
-
-
-def _user(user: users.User) -> User:
-    locale, timezone, quiet_hours, data = map(user.field, ("locale", "timezone", "quiet_hours", "data"))
-    created_at = clock.to_datetime(user.created_at)
-    return User(user.id, user.name, user.email, user.phone, locale, timezone, quiet_hours, data, created_at)
-
-
-def _device(device: devices.Device, *, with_secret: bool = False) -> Device:
-    is_url = device.platform in ("webhook", "chat", "webpush")
-    url = chat_addresses.shown(device.address, device.secret) if is_url else None
-    return Device(
-        id=str(device.id),
-        platform=device.platform,
-        provider=device.provider,
-        active=device.disabled is None,
-        reason=device.disabled,
-        registered_at=clock.to_datetime(device.registered_at),
-        token=None if is_url else device.address,
-        url=None if device.platform == "webpush" else url,
-        endpoint=url if device.platform == "webpush" else None,
-        secret=webhook_secrets.current(device.secret or "")
-        if with_secret and device.platform == "webhook"
-        else None,
-    )

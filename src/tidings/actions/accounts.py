@@ -1,0 +1,222 @@
+"""Registering, logging in, and passwords.
+
+No answer depends on whether an address is known. Each registration is a new user with no address, so it can
+be answered with a token and takes nothing from anyone; the address goes to whoever shows both the link that
+was mailed there and the account's password.
+"""
+
+import asyncio
+import secrets
+
+from tidings import clock
+from tidings.actions import account_mail, tokens
+from tidings.actions.account_mail import AccountMail
+from tidings.actions.passwords import Hasher
+from tidings.actions.tokens import Tokens, UserToken
+from tidings.apps import policies
+from tidings.apps.keyring import Caller
+from tidings.audience import accounts, codes, devices, users
+from tidings.audience import tokens as stored_tokens
+from tidings.audience.accounts import Account
+from tidings.audience.codes import Code, Purpose
+from tidings.audience.models import Profile
+from tidings.deliveries.status import Channel
+from tidings.errors import Conflict, Forbidden, NotFound, Unauthorized
+from tidings.limits.requests import Throttle
+from tidings.pipeline.core import Core
+from tidings.settings.values import limit
+from tidings.storage.transaction import Tx
+
+_MOST_SESSIONS = 100
+# Longer than storing a mail takes, so that the time of the answer does not tell whether one was sent.
+_EVEN_SECONDS = 0.25
+_DEAD_LINK = "`code`: this link has been used, has expired or was cut short. Ask for a new one."
+
+
+class Accounts:
+    def __init__(self, core: Core, user_tokens: Tokens, mail: AccountMail, hasher: Hasher) -> None:
+        self._core = core
+        self._database = core.database
+        self._tokens = user_tokens
+        self._mail = mail
+        self._hasher = hasher
+        settings = core.settings.accounts
+        self.clients = Throttle(limit("attempts_per_client", settings.attempts_per_client))
+        # By (app, address), or by the number of a user who has shown a token or a link.
+        self._failures = Throttle(limit("failures_per_account", settings.failures_per_account))
+
+    async def register(self, app: int, email: str, password: str, name: str | None) -> UserToken:
+        """With the password of an account at that address, this is a login."""
+        policy = await self._database.glance(policies.of, self._core.settings.accounts, app)
+        if not policy.registration:
+            raise Forbidden("Registration is closed. The operator opens it with `[accounts] registration`.")
+        address = email.lower()
+        hashed = await self._attempt((app, address), app, address, password)
+
+        def write(tx: Tx) -> tuple[UserToken, str | None, bool]:
+            if account := accounts.with_password(tx, app, address, hashed):
+                return self._session(tx, account.user), None, False
+            user = app, f"u_{secrets.token_hex(10)}"
+            number = users.save(tx, [(user, Profile(name=name))])[user].number
+            accounts.save(tx, Account(number, app, address, hashed, verified=False))
+            code = codes.add(tx, number, "email", email, account_mail.VERIFY_LIFETIME)
+            return self._session(tx, number), code, accounts.owner(tx, app, address) is not None
+
+        token, code, is_taken = await self._database.write(write)
+        if code is None:
+            self._failures.give_back((app, address))
+        elif not (
+            self._mail.obstacle(app, Channel.email) or self._mail.throttle.take((app, address), clock.now())
+        ):
+            wording = account_mail.TAKEN if is_taken else account_mail.VERIFY
+            await self._mail.send(app, token.user, email, wording, code)
+        return token
+
+    async def log_in(self, app: int, email: str, password: str) -> UserToken:
+        address = email.lower()
+        hashed = await self._attempt((app, address), app, address, password)
+
+        def write(tx: Tx) -> UserToken:
+            if account := accounts.with_password(tx, app, address, hashed):
+                return self._session(tx, account.user)
+            raise Unauthorized("`email` and `password` do not match an account.")
+
+        token = await self._database.write(write)
+        # Only this attempt: anyone can have a password that works at an address, by registering it.
+        self._failures.give_back((app, address))
+        return token
+
+    async def change_password(self, caller: Caller, current: str, new: str) -> UserToken:
+        before = await self._database.glance(accounts.of_user, caller.user_no)
+        if before is None:
+            raise Forbidden("This user did not register, and has no password.")
+        if await self._attempt(before.user, before.app, before.address, current) != before.password:
+            raise Forbidden("`current_password` is not this account's password.")
+        self._failures.give_back(before.user)
+        hashed = await self._hasher.hash(new, before.app, before.address, before.password)
+
+        def write(tx: Tx) -> UserToken:
+            tokens.confirm(tx, caller)
+            if accounts.of_user(tx, before.user) != before:
+                raise Conflict("The account changed meanwhile. Try again.")
+            return self._set_password(tx, before, hashed)
+
+        return await self._database.write(write)
+
+    async def ask_for_reset(self, app: int, email: str) -> None:
+        self._mail.require(app, Channel.email, "email")
+        address = email.lower()
+        self._mail.throttle.admit((app, address), "messages to this address")
+
+        def write(tx: Tx) -> tuple[str, str] | None:
+            if (account := accounts.foremost(tx, app, address)) is None:
+                return None
+            code = codes.add(tx, account.user, "reset", address, account_mail.RESET_LIFETIME)
+            return users.ids_of(tx, [account.user])[account.user], code
+
+        async def send() -> None:
+            if found := await self._database.write(write):
+                await self._mail.send(app, found[0], address, account_mail.RESET, found[1])
+
+        await asyncio.gather(send(), asyncio.sleep(_EVEN_SECONDS))
+
+    async def reset(self, secret: str, password: str) -> UserToken:
+        _, before = await self._database.glance(look_up, secret, "reset")
+        if before is None:
+            raise NotFound(_DEAD_LINK)
+        hashed = await self._hasher.hash(password, before.app, before.address, before.password)
+
+        def write(tx: Tx) -> UserToken:
+            code, account = look_up(tx, secret, "reset")
+            if account is None or not codes.spend(tx, code):
+                raise NotFound(_DEAD_LINK)
+            if not account.verified:
+                # A stranger may have registered it, and must not go on getting what is sent to it.
+                devices.delete(
+                    tx, [(account.user, device.id) for device in devices.of_user(tx, account.user)]
+                )
+                _set_addresses(tx, account.user, Profile(phone=None))
+                _claim(tx, account, account.address)
+            return self._set_password(tx, account, hashed)
+
+        token = await self._database.write(write)
+        self._failures.forget((before.app, before.address))
+        self._failures.forget(before.user)
+        return token
+
+    async def verify(self, secret: str, password: str | None) -> None:
+        """An account's address needs its password too. Otherwise a stranger could register it, and have
+        its owner click."""
+        code, account = await self._database.glance(look_up, secret, "email", "phone")
+        hashed = ""
+        if account and code.purpose == "email":
+            hashed = await self._attempt(account.user, account.app, account.address, password or "")
+        await self._database.write(_verify, secret, hashed)
+        if hashed:
+            self._failures.give_back(code.user)
+
+    async def _attempt(self, key: object, app: int, address: str, password: str) -> str:
+        """Counted before it is checked, so that attempts made at once cannot pass the limit."""
+        self._failures.admit(key, "attempts at this account")
+        account = await self._database.glance(accounts.foremost, app, address)
+        return await self._hasher.hash(password, app, address, account.password if account else None)
+
+    def _set_password(self, tx: Tx, account: Account, hashed: str) -> UserToken:
+        accounts.save(tx, Account(account.user, account.app, account.address, hashed, account.verified))
+        stored_tokens.end_all(tx, self._core.pubsub, account.user)
+        # Whoever had the old password may have asked for these.
+        codes.void(tx, account.user, "reset", "invite", "phone")
+        if account.verified:
+            codes.void(tx, account.user, "email")
+        return self._session(tx, account.user)
+
+    def _session(self, tx: Tx, user: int) -> UserToken:
+        for token in stored_tokens.beyond_newest(tx, user, "password", _MOST_SESSIONS - 1):
+            stored_tokens.end(tx, self._core.pubsub, user, token)
+        expires_at = tx.now + round(self._core.settings.accounts.session_days * clock.DAY)
+        return self._tokens.start_session(tx, user, "password", None, expires_at)
+
+
+def look_up(tx: Tx, secret: str, *purposes: Purpose) -> tuple[Code, Account | None]:
+    """A link's code, and the account of its user."""
+    if code := codes.find(tx, secret, *purposes):
+        return code, accounts.of_user(tx, code.user)
+    raise NotFound(_DEAD_LINK)
+
+
+def _verify(tx: Tx, secret: str, hashed: str) -> None:
+    code, account = look_up(tx, secret, "email", "phone")
+    address = code.address or ""
+    if account and code.purpose == "email":
+        # The link proves the address, and the password says for which of the accounts that wait there. So a
+        # stranger who uses up an address's share of mail does not keep its owner from verifying.
+        chosen = accounts.with_password(tx, account.app, account.address, hashed)
+        if account.address != address.lower():
+            chosen = account if account.password == hashed else None
+        if chosen is None:
+            raise Forbidden("`password` is not the one that the account was registered with.")
+        _claim(tx, chosen, address)
+    else:
+        _set_addresses(
+            tx, code.user, Profile(email=address) if code.purpose == "email" else Profile(phone=address)
+        )
+        codes.void(tx, code.user, code.purpose)
+    codes.spend(tx, code)
+
+
+def _claim(tx: Tx, account: Account, email: str) -> None:
+    """Makes it the account's verified address, and the user's."""
+    address = email.lower()
+    if (owner := accounts.owner(tx, account.app, address)) and owner.user != account.user:
+        raise Conflict("This address already has an account. Log in to that, or reset its password.")
+    if address != account.address:
+        accounts.drop_unverified(tx, account.app, address)  # They have another salt.
+    account.address, account.verified = address, True
+    accounts.save(tx, account)
+    codes.void(tx, account.user, "email", "reset")
+    _set_addresses(tx, account.user, Profile(email=email))
+
+
+def _set_addresses(tx: Tx, number: int, addresses: Profile) -> None:
+    user = users.contacts(tx, [number])[number]
+    users.save(tx, [((user.app, user.id), addresses)])

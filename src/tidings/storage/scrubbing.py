@@ -1,0 +1,31 @@
+"""Overwrites what deleted rows leave behind in SQLite's files. PostgreSQL's own vacuum does that there."""
+
+import sqlite3
+from contextlib import closing, suppress
+
+from tidings.storage.engines import Engine
+
+_MOST_BYTES = 16 << 20
+# The server's writer waits meanwhile.
+_PATIENCE_MS = 250
+
+
+def scrub(engine: Engine) -> None:
+    """Blocks, so it belongs in a thread. While the database is too busy it does nothing, and later writes
+    cover the same bytes in time."""
+    if not engine.in_process:
+        return
+    with suppress(sqlite3.OperationalError), closing(engine.connect(writer=False)) as connection:
+        connection.execute("PRAGMA secure_delete = ON")
+        # The server's writer clears deleted rows, but not whole pages that fall free. A filler takes those,
+        # the latest first, and is cleared as it goes.
+        connection.execute("BEGIN IMMEDIATE")
+        sql = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        if free := connection.execute(sql).fetchone()[0]:
+            connection.execute("INSERT INTO facts VALUES ('filler', zeroblob(?))", [min(free, _MOST_BYTES)])
+            connection.execute("DELETE FROM facts WHERE name = 'filler'")
+        connection.execute("COMMIT")
+        connection.execute(f"PRAGMA busy_timeout = {_PATIENCE_MS}")
+        # The first copies nearly all of the log, and makes nobody wait.
+        for mode in ("PASSIVE", "TRUNCATE"):
+            connection.execute(f"PRAGMA wal_checkpoint({mode})")
