@@ -31,8 +31,8 @@ _PLAIN_GET = re.compile(
 class ShortcutProtocol(HttpToolsProtocol):
     """Uses the application's attribute `shortcut`, if it has one."""
 
-    # Sends a whole reply at once. The listener sets it with the connection.
-    write_whole: Callable[[bytes], None]
+    # The listener's own, which has `write_whole`.
+    transport: Any
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -81,7 +81,7 @@ class ShortcutProtocol(HttpToolsProtocol):
             super().data_received(request.string)
         elif isinstance(answer, bytes):
             date = self.server_state.default_headers[0][1]
-            self.write_whole(b"HTTP/1.1 302 Found\r\ndate: %b\r\n%b\r\n" % (date, answer))
+            self.transport.write_whole(b"HTTP/1.1 302 Found\r\ndate: %b\r\n%b\r\n" % (date, answer))
             self._answered = True
             if self.timeout_keep_alive_task is None:
                 self._start_timer()
