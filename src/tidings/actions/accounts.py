@@ -57,7 +57,9 @@ class Accounts:
             if account := accounts.with_password(tx, app, address, hashed):
                 return self._session(tx, account.user), None, False
             user = app, f"u_{secrets.token_hex(10)}"
-            number = users.save(tx, [(user, Profile(name=name))])[user].number
+            number = users.save(tx, [(user, Profile(name=name))], self._core.directory.reschedule)[
+                user
+            ].number
             accounts.save(tx, Account(number, app, address, hashed, verified=False))
             code = codes.add(tx, number, "email", email, account_mail.VERIFY_LIFETIME)
             return self._session(tx, number), code, accounts.owner(tx, app, address) is not None
@@ -135,8 +137,8 @@ class Accounts:
                 devices.delete(
                     tx, [(account.user, device.id) for device in devices.of_user(tx, account.user)]
                 )
-                _set_addresses(tx, account.user, Profile(phone=None))
-                _claim(tx, account, account.address)
+                _set_addresses(tx, self._core, account.user, Profile(phone=None))
+                _claim(tx, self._core, account, account.address)
             return self._set_password(tx, account, hashed)
 
         token = await self._database.write(write)
@@ -151,7 +153,7 @@ class Accounts:
         hashed = ""
         if account and code.purpose == "email":
             hashed = await self._attempt(account.user, account.app, account.address, password or "")
-        await self._database.write(_verify, secret, hashed)
+        await self._database.write(_verify, self._core, secret, hashed)
         if hashed:
             self._failures.give_back(code.user)
 
@@ -184,7 +186,7 @@ def look_up(tx: Tx, secret: str, *purposes: Purpose) -> tuple[Code, Account | No
     raise NotFound(_DEAD_LINK)
 
 
-def _verify(tx: Tx, secret: str, hashed: str) -> None:
+def _verify(tx: Tx, core: Core, secret: str, hashed: str) -> None:
     code, account = look_up(tx, secret, "email", "phone")
     address = code.address or ""
     if account and code.purpose == "email":
@@ -195,16 +197,16 @@ def _verify(tx: Tx, secret: str, hashed: str) -> None:
             chosen = account if account.password == hashed else None
         if chosen is None:
             raise Forbidden("`password` is not the one that the account was registered with.")
-        _claim(tx, chosen, address)
+        _claim(tx, core, chosen, address)
     else:
         _set_addresses(
-            tx, code.user, Profile(email=address) if code.purpose == "email" else Profile(phone=address)
+            tx, core, code.user, Profile(email=address) if code.purpose == "email" else Profile(phone=address)
         )
         codes.void(tx, code.user, code.purpose)
     codes.spend(tx, code)
 
 
-def _claim(tx: Tx, account: Account, email: str) -> None:
+def _claim(tx: Tx, core: Core, account: Account, email: str) -> None:
     """Makes it the account's verified address, and the user's."""
     address = email.lower()
     if (owner := accounts.owner(tx, account.app, address)) and owner.user != account.user:
@@ -214,9 +216,9 @@ def _claim(tx: Tx, account: Account, email: str) -> None:
     account.address, account.verified = address, True
     accounts.save(tx, account)
     codes.void(tx, account.user, "email", "reset")
-    _set_addresses(tx, account.user, Profile(email=email))
+    _set_addresses(tx, core, account.user, Profile(email=email))
 
 
-def _set_addresses(tx: Tx, number: int, addresses: Profile) -> None:
+def _set_addresses(tx: Tx, core: Core, number: int, addresses: Profile) -> None:
     user = users.contacts(tx, [number])[number]
-    users.save(tx, [((user.app, user.id), addresses)])
+    users.save(tx, [((user.app, user.id), addresses)], core.directory.reschedule)

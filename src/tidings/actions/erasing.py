@@ -31,7 +31,7 @@ from tidings.deliveries.models import Notification
 from tidings.inbox import acknowledgements
 from tidings.inbox import store as inbox
 from tidings.links import store as links
-from tidings.pipeline import events
+from tidings.pipeline import events, forgetting
 from tidings.pipeline.core import Core
 from tidings.prices import watches
 from tidings.queue import event_jobs, outbox
@@ -71,6 +71,7 @@ def erase(tx: Tx, core: Core, app: int, user: str) -> None:
     )
 
     devices.delete(tx, [(number, device.id) for device in devices.of_user(tx, number)])
+    forgetting.forget(tx, core, number)
     watches.erase(tx, core, number)
     links.erase(tx, number, core.pubsub)
     tokens.end_all(tx, core.pubsub, number)

@@ -7,8 +7,18 @@ import msgspec
 
 from tidings import clock
 from tidings.actions import inboxes, profiles, sessions, statuses, suppressing
-from tidings.audience import accounts, awaited_blocks, codes, devices, subscriptions, topics, users
+from tidings.audience import (
+    accounts,
+    awaited_blocks,
+    codes,
+    devices,
+    preferences,
+    subscriptions,
+    topics,
+    users,
+)
 from tidings.audience.users import User
+from tidings.deliveries.models import Content, Notification
 from tidings.inbox import acknowledgements
 from tidings.links import store as links
 from tidings.pipeline.core import Core
@@ -64,6 +74,7 @@ class Export:
             "account": account and {"email": account.address, "verified": account.verified},
             "pending_email": codes.pending_address(tx, number, "email"),
             "pending_phone": codes.pending_address(tx, number, "phone"),
+            "preferences": preferences.of_user(tx, number),
             "devices": [profiles.device(device) for device in devices.of_user(tx, number)],
             "unsubscribed": [
                 topic.key for topic in topics.by_id(tx, subscriptions.left_by(tx, number)) if topic.app
@@ -115,10 +126,16 @@ class Export:
     def _deliveries(
         self, tx: Tx, after: statuses.Place | None
     ) -> tuple[Sequence[object], statuses.Place | None]:
-        """Each with the notification's words."""
         found, place = statuses.of_user(tx, self._core, self._user.app, self._user.id, after, _PAGE)
         loaded = self._core.library.load(tx, [int(delivery.notification) for delivery in found])
         return [
-            msgspec.structs.asdict(delivery) | {"content": loaded[int(delivery.notification)].content}
+            msgspec.structs.asdict(delivery) | {"content": self._content(loaded[int(delivery.notification)])}
             for delivery in found
         ], place
+
+    def _content(self, notification: Notification) -> Content:
+        """With all of a template's variables, if they were for this user alone."""
+        content, plan = notification.content, notification.plan
+        if plan.variables and plan.users == (self._user.number,) and not content.topics:
+            return msgspec.structs.replace(content, data=plan.variables)
+        return content

@@ -34,12 +34,12 @@ class Subscribing(NamedTuple):
     overrule: bool = False
 
 
-def save_user(tx: Tx, caller: Caller, user: str, profile: Profile) -> User:
+def save_user(tx: Tx, core: Core, caller: Caller, user: str, profile: Profile) -> User:
     name = caller.app, user
     if caller.scope == "send":
         record = UserRecord(id=user, email=profile.email, phone=profile.phone)
         directory.check_only_creates(tx, caller.app, [record], set())
-    saved = users.save(tx, [(name, profile)])[name]
+    saved = users.save(tx, [(name, profile)], core.directory.reschedule)[name]
     # A send-only key reads nothing, so it is shown only what it wrote.
     return users.updated(User(0, *name, created_at=tx.now), profile) if caller.scope == "send" else saved
 

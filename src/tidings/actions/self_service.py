@@ -30,9 +30,10 @@ from tidings.audience.models import MAX_DEVICES, NewDevice, Profile
 from tidings.audience.subscriptions import INBOX_ONLY, LEFT, MUTED
 from tidings.audience.topics import Topic
 from tidings.deliveries import notifications
-from tidings.deliveries.models import State
+from tidings.deliveries.models import Content, Notification, State, Text
 from tidings.deliveries.status import Channel
 from tidings.errors import Conflict, Forbidden, Invalid, NotFound
+from tidings.pipeline import wording
 from tidings.pipeline.core import Core
 from tidings.storage.transaction import Tx
 
@@ -130,7 +131,7 @@ def change(tx: Tx, core: Core, caller: Caller, profile: Profile, claimed: dict[P
     """Saves all but the `claimed` addresses, which wait for their proofs."""
     cleared: dict[str, None] = {field: None for field in _CHANNELS if getattr(profile, field) is None}
     addresses: dict[str, Any] = {"email": UNSET, "phone": UNSET, **cleared}
-    people.save_user(tx, caller, caller.user, structs.replace(profile, **addresses))
+    people.save_user(tx, core, caller, caller.user, structs.replace(profile, **addresses))
     proofs = []
     for field, address in claimed.items():
         # Asking again leaves the earlier link working.
@@ -179,13 +180,12 @@ def block(tx: Tx, core: Core, caller: Caller, other: str) -> None:
 def list_topics(tx: Tx, caller: Caller, after: str, limit: int) -> list[PublicTopic]:
     found = public_topics.page(tx, caller.app, after, limit)
     edges = subscriptions.flags_of(tx, [(topic.id, caller.user_no) for topic in found])
-    return [
-        PublicTopic(
-            t.key, t.settings.name, flags != LEFT, not flags & (INBOX_ONLY | LEFT), bool(flags & MUTED)
-        )
-        for t in found
-        for flags in [edges.get((t.id, caller.user_no), LEFT)]
-    ]
+    return [_public_topic(topic, edges.get((topic.id, caller.user_no), LEFT)) for topic in found]
+
+
+def _public_topic(topic: Topic, flags: int) -> PublicTopic:
+    notify = not flags & (INBOX_ONLY | LEFT)
+    return PublicTopic(topic.key, topic.settings.name, flags != LEFT, notify, bool(flags & MUTED))
 
 
 def subscribe(tx: Tx, core: Core, caller: Caller, topic: str, how: Subscribing) -> int:
@@ -220,19 +220,32 @@ def sent_to_topic(
     shown = sent[:limit]
     loaded = core.library.load(tx, [entry.id for entry in shown])
     (blocked,) = blocks.around(tx, [(caller.user_no, 0, _NEWEST)])
+    reader = users.get(tx, caller.app, caller.user)
     items = [
-        TopicItem(
-            str(entry.id),
-            *(content.title, content.body, content.url, content.data or {}, content.actor, content.category),
-            clock.to_datetime(entry.progress.started_at or 0),
-        )
+        _item(tx, core, loaded[entry.id], entry.progress.started_at or 0, reader)
         for entry in shown
         if loaded[entry.id].plan.actor not in blocked
-        for content in [loaded[entry.id].content]
     ]
     if len(sent) > limit:
         return items, shown[-1].id
     return items, scanned[-1].id if len(scanned) == _SCANNED else None
+
+
+def _item(tx: Tx, core: Core, notification: Notification, sent_at: int, reader: users.User) -> TopicItem:
+    content = notification.content
+    text: Content | Text = content
+    if notification.plan.template:
+        text = wording.in_inbox(tx, core, notification, reader)
+    return TopicItem(
+        id=str(notification.id),
+        title=text.title,
+        body=text.body,
+        url=text.url,
+        data=content.data or {},
+        actor=content.actor,
+        category=content.category,
+        created_at=clock.to_datetime(sent_at),
+    )
 
 
 def _visible_topic(tx: Tx, caller: Caller, key: str, *, or_left: bool = False) -> Topic:

@@ -25,7 +25,10 @@ _TAKE_IDEMPOTENCY_KEYS = ("send", "send_batch")
 
 
 def document(routes: list[Route]) -> dict[str, Any]:
-    shapes = [Problem, *(s for r in routes for s in (r.query, r.body, r.reply, *r.consumes.values()))]
+    shapes = [
+        Problem,
+        *(s for r in routes for s in (r.query, r.body, r.reply, *r.also.values(), *r.consumes.values())),
+    ]
     shapes = [shape for shape in dict.fromkeys(shapes) if shape not in (None, Content, Takeover)]
     references, components = msgspec.json.schema_components(
         shapes, ref_template="#/components/schemas/{name}"
@@ -65,9 +68,11 @@ def _operation(
     if route.handler.__name__ in _TAKE_IDEMPOTENCY_KEYS:
         parameters.append(_IDEMPOTENCY_HEADER)
 
-    success: dict[str, Any] = {"description": "Success."}
-    if route.reply in schemas:
-        success["content"] = {"application/json": {"schema": schemas[route.reply]}}
+    successes = {
+        str(status): {"description": "Success."}
+        | ({"content": {"application/json": {"schema": schemas[shape]}}} if shape in schemas else {})
+        for status, shape in {route.status: route.reply, **route.also}.items()
+    }
     failure = {
         "description": "A problem.",
         "content": {"application/problem+json": {"schema": schemas[Problem]}},
@@ -79,7 +84,7 @@ def _operation(
         "description": " ".join(description.split()),
         "security": [{"key": [scope]} for scope in route.access.value],
         "parameters": parameters,
-        "responses": {str(route.status): success, "default": failure},
+        "responses": {**successes, "default": failure},
     }
     if bodies := {"application/json": route.body} if route.body else route.consumes:
         operation["requestBody"] = {

@@ -55,6 +55,8 @@ class Route:
     query: Any
     body: Any
     reply: Any
+    # Other successes, by status, which the handler answers with `Content`.
+    also: dict[int, Any]
     scopes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -74,6 +76,7 @@ class Routes(list[Route]):
         access: Access = Access.FULL,
         status: int = 200,
         consumes: dict[str, Any] | None = None,
+        also: dict[int, Any] | None = None,
     ) -> Callable[[Handler], Handler]:
         """`line` is like "GET /v1/users/{user}". A handler that returns None answers 204."""
         method, path = line.split()
@@ -96,6 +99,7 @@ class Routes(list[Route]):
                     hints.get("query"),
                     hints.get("body"),
                     reply,
+                    also or {},
                 )
             )
             return handler

@@ -18,6 +18,7 @@ class TopicSettings(msgspec.Struct, omit_defaults=True):
     name: str | None = None
     public: bool = False
     channels: list[str] | None = None
+    template: str | None = None
     via: dict[str, str] | None = None
     sender: str | None = None
     reply_to: str | None = None

@@ -98,7 +98,7 @@ def ensure(tx: Tx, names: Iterable[Name]) -> dict[Name, int]:
 def save(
     tx: Tx,
     profiles: list[tuple[Name, Profile]],
-    reschedule: Reschedule | None = None,
+    reschedule: Reschedule,
     *,
     merge_data: bool = False,
 ) -> dict[Name, User]:
@@ -119,7 +119,7 @@ def save(
         if old and (user.number in quiet or user.field("timezone") != old.field("timezone")):
             moved.append(user.number)
     preferences.save_quiet_hours(tx, quiet)
-    if moved and reschedule:
+    if moved:
         reschedule(tx, moved)
     return stored | changed
 

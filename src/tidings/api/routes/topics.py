@@ -26,6 +26,7 @@ class TopicFields(Input):
     name: str | UnsetType | None = UNSET
     public: bool | UnsetType = UNSET
     channels: Channels | UnsetType | None = UNSET
+    template: str | UnsetType | None = UNSET
     via: dict[ChannelName, str] | UnsetType | None = UNSET
     sender: str | UnsetType | None = field(default=UNSET, name="from")
     reply_to: str | UnsetType | None = UNSET
@@ -33,6 +34,8 @@ class TopicFields(Input):
     def __post_init__(self) -> None:
         if isinstance(self.name, str):
             inputs.name("name", self.name)
+        if isinstance(self.template, str):
+            inputs.name("template", self.template)
         if self.channels:
             self.channels = sorted(set(self.channels))
         for name, value in (("from", self.sender), ("reply_to", self.reply_to)):
@@ -46,6 +49,7 @@ class Topic(Struct, kw_only=True):
     name: str | None
     public: bool
     channels: list[str] | None
+    template: str | None
     via: dict[str, str] | None
     sender: str | None = field(name="from")
     reply_to: str | None

@@ -30,7 +30,7 @@ class DeviceAddress(Input):
 @routes.add("PUT /v1/users/{user}", access=Access.SEND)
 async def save_user(call: Call, user: str, body: Profile) -> User:
     """Create or update a user. An absent field stays as it is, and null clears it."""
-    return profiles.user(await call.core.database.write(people.save_user, call.caller, user, body))
+    return profiles.user(await call.core.database.write(people.save_user, call.core, call.caller, user, body))
 
 
 @routes.add("GET /v1/users/{user}")
