@@ -5,6 +5,9 @@ from decimal import Decimal
 from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx
 
+# A product's id, and a version of it.
+Key = tuple[int, int]
+
 
 class Change(Row):
     product_id: int
@@ -36,10 +39,10 @@ def page(tx: Tx, product_id: int, before: int, limit: int) -> list[Change]:
     )
 
 
-def purge(tx: Tx, after: tuple[int, int], oldest: int, limit: int) -> tuple[int, int] | None:
-    """Looks at `limit` rows past the key `after`, and returns the last key, or None at the end.
+def outdated(tx: Tx, after: Key, oldest: int, limit: int) -> tuple[list[Key], Key | None]:
+    """Of `limit` rows from `after` on, those that can go; and where to go on.
 
-    A row goes once the next was made before `oldest`: until then it says what the price was at that time.
+    A row stays until the next is older than `oldest`, since it says what the price was at that time.
     """
     rows = tx.all(
         tuple[int, int, int],
@@ -50,9 +53,17 @@ def purge(tx: Tx, after: tuple[int, int], oldest: int, limit: int) -> tuple[int,
         limit=limit,
     )
     first_kept = {product: version for product, version, at in rows if at < oldest}
+    keys = [(product, version) for product, version, _ in rows if version < first_kept.get(product, 0)]
+    return keys, rows[-1][:2] if len(rows) == limit else None
+
+
+def delete(tx: Tx, keys: list[Key]) -> None:
     tx.run_batch(
         """DELETE FROM price_history WHERE (product_id, version) IN
             (SELECT * FROM ROWS(:batch, product INT, version INT) r)""",
-        [(product, version) for product, version, _ in rows if version < first_kept.get(product, 0)],
+        keys,
     )
-    return rows[-1][:2] if len(rows) == limit else None
+
+
+def delete_all(tx: Tx, product_ids: list[int]) -> None:
+    tx.run_batch("DELETE FROM price_history WHERE product_id IN :batch", product_ids)

@@ -55,9 +55,13 @@ def by_urls(tx: Tx, app: int, urls: Iterable[str], *, lock: bool = False) -> dic
 
 
 def page(tx: Tx, app: int, after: str, limit: int) -> list[Product]:
-    """In the order of their URLs, after that one."""
+    """In the order of their URLs, after this `place`."""
     sql = f"SELECT {_COLUMNS} FROM products p WHERE app_id = :app AND key > :after ORDER BY key LIMIT :limit"
-    return tx.all(Product, sql, app=app, after=_key(after), limit=limit)
+    return tx.all(Product, sql, app=app, after=after, limit=limit)
+
+
+def place(product: Product) -> str:
+    return _key(product.url)
 
 
 def lock_or_make(tx: Tx, app: int, urls: Iterable[str]) -> tuple[dict[str, Product], list[Product]]:
@@ -130,10 +134,25 @@ def reschedule(tx: Tx, core: Core, products: list[Product], *, soon: bool = Fals
 
 
 def revive(product: Product) -> None:
-    """Somebody asks for it anew, so a retired product gets another chance."""
-    status = product.status
-    if status.state == "retired":
+    """Somebody asks for it. If it was retired or let be, what was last seen of it no longer counts."""
+    if not (product.is_crawled or product.fed):
+        status = product.status
         status.state, status.reason, status.missing_since, status.troubled_since = "new", None, None, None
+
+
+def unwanted(tx: Tx, after: int, limit: int) -> tuple[list[int], int | None]:
+    """Of the next `limit` products, those that nobody watches, listed or feeds; and where to go on."""
+    rows = tx.all(
+        tuple[int, int],
+        "SELECT id, watchers + listed + fed FROM products WHERE id > :after ORDER BY id LIMIT :limit",
+        after=after,
+        limit=limit,
+    )
+    return [product for product, uses in rows if not uses], rows[-1][0] if len(rows) == limit else None
+
+
+def delete(tx: Tx, ids: list[int]) -> None:
+    tx.run_batch("DELETE FROM products WHERE id IN :batch", ids)
 
 
 def _key(url: str) -> str:

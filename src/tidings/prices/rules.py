@@ -4,7 +4,10 @@ from decimal import Decimal
 
 import msgspec
 
+from tidings.prices.currencies import CODES
+
 _MILLION = 1_000_000
+SMALLEST = Decimal("0.000001")
 MAX_AMOUNT = Decimal(10**12)
 # Above every threshold.
 CEILING = 2 * 10**18
@@ -24,6 +27,27 @@ def units(amount: Decimal) -> int:
 
 def amount(millionths: int) -> Decimal:
     return Decimal(millionths) / _MILLION
+
+
+def money(field: str, value: Decimal) -> Decimal:
+    """A caller's amount, without an exponent and to six places at most. Raises `ValueError`."""
+    if not (value.is_finite() and 0 <= value < MAX_AMOUNT):
+        raise ValueError(f'`{field}` must be an amount such as "19.99": not negative, and of 12 digits at most')
+    # Nearly every amount is short and plain.
+    if len(text := str(value)) < 9 and "E" not in text and text[0] != "-":
+        return value
+    places = -int(value.as_tuple().exponent)
+    if places > 6:
+        return Decimal(f"{abs(value.quantize(SMALLEST).normalize()):f}")
+    return abs(value.quantize(1) if places < 0 else value)
+
+
+def currency_code(field: str, text: str) -> str:
+    if text in CODES:
+        return text
+    if (code := text.strip().upper()) not in CODES:
+        raise ValueError(f"`{field}` must be an ISO 4217 code such as USD or EUR")
+    return code
 
 
 def threshold(rule: Rule, baseline: Decimal | None) -> int:

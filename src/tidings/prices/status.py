@@ -7,13 +7,13 @@ from typing import Literal
 import msgspec
 
 from tidings import clock
-from tidings.prices.rules import MAX_AMOUNT, Rule, units
+from tidings.prices.rules import MAX_AMOUNT, SMALLEST, Rule
 from tidings.settings.prices import Prices
 
 Seen = Literal["ok", "no_offer", "blocked", "not_found", "ambiguous", "forbidden", "failed", "unchanged"]
 
 FEED = "feed"
-MAX_TITLE = 300
+_MAX_TITLE = 200
 # How long a watch that once worked may be unable to alert before its user is told.
 PATIENCE = 3 * clock.DAY
 # These say nothing of the page, so a later 304 still speaks of the one before them.
@@ -48,7 +48,7 @@ class Offer(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
 class Status(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     # Counts changes, and so orders the history and the checks.
     version: int = 0
-    # `new`, `unconfident`, `retired`, or what was last seen.
+    # `new`, `unconfident`, `no_price`, `retired`, or what was last seen.
     state: str = "new"
     checked_at: int | None = None
     # When the offer was last seen. An older observation is ignored.
@@ -66,7 +66,8 @@ class Status(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     page_state: str | None = None
     troubled_since: int | None = None
     missing_since: int | None = None
-    currency_since: int | None = None
+    # When the offer's currency or doubt last changed.
+    basis_since: int | None = None
     # A reading that is not believed: unconfident, or so deep a drop that it waits for a second look.
     guess: Offer | None = None
     trusted_places: tuple[str, ...] = ()
@@ -95,8 +96,8 @@ class Check(msgspec.Struct, array_like=True, gc=False):
     rule: Rule | None
     # Whether the last check saw the same offer at `previous_price`, so that most watches need no look.
     continues: bool = False
-    # The threshold and user of the last watch that the first step has passed.
-    cursor: tuple[int, int] | None = None
+    # The first step goes on at this threshold, after this user.
+    cursor: tuple[int, int] = (0, 0)
 
 
 class Outcome(msgspec.Struct, gc=False):
@@ -116,20 +117,36 @@ def observe(status: Status, seen: Observation, settings: Prices) -> Outcome:
         seen = _repeated(status, seen)
     status.checked_at = max(seen.observed_at, status.checked_at or 0)
     status.state, status.reason = seen.state, seen.reason
-    if seen.title and seen.state in ("ok", "no_offer", "ambiguous"):
-        status.title = seen.title[:MAX_TITLE]
-    if seen.state == "ok":
-        _priced(status, seen, settings, outcome)
-    elif seen.state == "no_offer":
+    if seen.title and seen.title != status.title and seen.state in ("ok", "no_offer", "ambiguous"):
+        status.title = one_line(seen.title[:_MAX_TITLE])
+
+    if seen.state == "ok" and seen.amount is not None and SMALLEST <= seen.amount < MAX_AMOUNT:
+        doubt = None if seen.confident else seen.place
+        _priced(status, Offer(seen.amount, seen.currency, seen.available is not False, doubt), seen, settings, outcome)
+    elif seen.state == "ok" and seen.available is not False:
+        # A placeholder, which says nothing of the stock either.
+        status.state, status.reason, status.guess = "no_price", "The price is zero.", None
+    elif seen.state in ("ok", "no_offer"):
+        status.state = "no_offer"
         _sell_out(status, outcome)
-    if seen.state not in _UNREAD:
-        status.page_state = None if seen.state == "ok" else seen.state
-        status.missing_since = status.missing_since or seen.observed_at if seen.state == "not_found" else None
-    if status.state == "ok" and not (status.offer and status.offer.doubt is not None):
+
+    if status.state not in _UNREAD:
+        status.page_state = None if status.state in ("ok", "unconfident") else status.state
+        missing = status.state == "not_found"
+        status.missing_since = (status.missing_since or seen.observed_at) if missing else None
+    # Of a product that is sold out, silence is the truth.
+    if status.state == "ok" or (status.state == "no_offer" and status.offer):
         status.troubled_since = None
     else:
-        _troubled(status, seen, settings, outcome)
+        _troubled(status, seen.observed_at, settings, outcome)
     return outcome
+
+
+def one_line(text: str) -> str:
+    """A shop's words, fit to store and to put in a title."""
+    if text.isprintable():
+        return text.strip()
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
 def is_fresh(status: Status, oldest: int) -> bool:
@@ -146,8 +163,11 @@ def next_check(status: Status, steps: list[Step], now: int, continues: bool = Fa
 def _repeated(status: Status, seen: Observation) -> Observation:
     """A 304 is the last page over again."""
     offer = status.guess or status.offer
+    if status.page_state == "no_price":
+        return msgspec.structs.replace(seen, state="ok", amount=None, available=None)
     if status.page_state or not offer:
-        return msgspec.structs.replace(seen, state=status.page_state or "no_offer", reason=status.reason)
+        reason = status.reason if status.state == status.page_state else None
+        return msgspec.structs.replace(seen, state=status.page_state or "no_offer", reason=reason)
     return Observation(
         seen.product_id,
         seen.observed_at,
@@ -160,61 +180,58 @@ def _repeated(status: Status, seen: Observation) -> Observation:
     )
 
 
-def _priced(status: Status, seen: Observation, settings: Prices, outcome: Outcome) -> None:
-    status.source = seen.source
-    if seen.amount is None or not (seen.amount < MAX_AMOUNT and units(seen.amount) > 0):
-        status.state, status.reason = "no_offer", "The price is zero, which is taken for no price."
-        seen.state = "no_offer"
-        if seen.available is False:
-            _sell_out(status, outcome)
-        return
+def _priced(status: Status, new: Offer, seen: Observation, settings: Prices, outcome: Outcome) -> None:
     old, suspected = status.offer, status.guess
-    new = Offer(
-        seen.amount, seen.currency, seen.available is not False, None if seen.confident else seen.place
-    )
+    status.source = seen.source
     if new.doubt is not None and new.doubt not in status.trusted_places:
         status.state, status.guess = "unconfident", new
         status.sold_out |= not new.available
         return
     if old and seen.source != FEED and new != suspected and _is_implausible(old, new, settings):
+        # Only once, or a page that shows another number each time would be fetched without end.
         status.guess, outcome.look_again = new, not suspected or suspected.doubt != new.doubt
         status.reason = "So deep a drop counts once a second look agrees."
         return
 
-    restocked = new.available and status.sold_out
-    status.guess, status.priced_at, status.sold_out = None, seen.observed_at, not new.available
-    if new == old and not status.awaited and not restocked:
-        return
-    comparable = old is not None and old.currency == new.currency and old.doubt in (None, new.doubt)
+    restocked, unsettled = new.available and status.sold_out, status.awaited
+    status.guess, status.priced_at = None, seen.observed_at
+    status.sold_out, status.awaited = not new.available, False
     if new != old:
-        status.offer = new
-        outcome.changed = not old or (old.price, old.currency, old.available) != (
-            new.price,
-            new.currency,
-            new.available,
-        )
-        if not (old and comparable):
-            status.previous_price = None
-        elif old.price != new.price:
-            status.previous_price = old.price
-        if old and old.currency != new.currency:
-            status.currency_since, outcome.remind = seen.observed_at, True
+        status.offer, outcome.changed = new, True
+    elif not (unsettled or restocked):
+        return
 
-    unsettled = status.awaited or not old or not comparable or old.doubt != new.doubt
-    status.awaited = False
-    outcome.continues = not unsettled and old is not None and old.available and old.price != new.price
-    rose = old is not None and new.price > old.price
+    if old and old.currency == new.currency and old.doubt == new.doubt:
+        if old.price != new.price:
+            status.previous_price = old.price
+            outcome.continues = old.available and not unsettled
+    else:
+        if old or unsettled:
+            status.basis_since, outcome.remind = seen.observed_at, True
+        unsettled = True
+        _rebase(status, old, new, outcome)
+
     if unsettled:
         outcome.steps.append(Step.SETTLE)
     if new.available:
-        if rose or not outcome.continues:
+        if not (outcome.continues and old and new.price < old.price):
             outcome.steps.append(Step.ARM)
         if restocked:
             outcome.steps.append(Step.RESTOCK)
-        if not (rose and outcome.continues):
-            outcome.steps.append(Step.DROP)
+        outcome.steps.append(Step.DROP)
     if unsettled:
         outcome.steps.append(Step.NOTICE)
+
+
+def _rebase(status: Status, old: Offer | None, new: Offer, outcome: Outcome) -> None:
+    """The offer is the first, or differs from the last in its currency or its doubt."""
+    if old is None or old.currency != new.currency:
+        status.previous_price = None
+    elif old.price != new.price:
+        # An alert must not quote a price that its user never trusted.
+        status.previous_price = old.price if old.doubt is None else None
+    else:
+        outcome.changed = old.available != new.available
 
 
 def _is_implausible(old: Offer, new: Offer, settings: Prices) -> bool:
@@ -227,14 +244,10 @@ def _sell_out(status: Status, outcome: Outcome) -> None:
         status.offer, outcome.changed = msgspec.structs.replace(status.offer, available=False), True
 
 
-def _troubled(status: Status, seen: Observation, settings: Prices, outcome: Outcome) -> None:
-    if status.state == "no_offer" and status.offer:
-        status.troubled_since = None  # It is sold out, so silence is the truth.
-        return
+def _troubled(status: Status, now: int, settings: Prices, outcome: Outcome) -> None:
     if status.troubled_since is None:
-        status.troubled_since, outcome.remind = seen.observed_at, True
-    missing_for = seen.observed_at - (status.missing_since or seen.observed_at)
-    if seen.state == "not_found" and missing_for >= settings.retire_days * clock.DAY:
+        status.troubled_since, outcome.remind = now, True
+    if status.state == "not_found" and now - (status.missing_since or now) >= settings.retire_days * clock.DAY:
         status.state = "retired"
-    if (status.awaited or status.state == "retired") and Step.NOTICE not in outcome.steps:
+    if status.awaited or status.state == "retired":
         outcome.steps.append(Step.NOTICE)

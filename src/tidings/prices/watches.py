@@ -1,5 +1,6 @@
 """Watches as they are stored. Whoever changes one holds the lock on its product."""
 
+from collections import Counter
 from decimal import Decimal
 from typing import Any
 
@@ -40,7 +41,32 @@ def of_user(tx: Tx, user_no: int) -> list[Watch]:
     return sorted(found, key=lambda watch: -watch.id)
 
 
-def remove(tx: Tx, watches: list[Watch]) -> None:
+def find(tx: Tx, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Watch]:
+    """By user and product."""
+    sql = """SELECT w.* FROM ROWS(:pairs, user_no INT, product INT) r CROSS JOIN watches w
+        WHERE w.user_no = r.user_no AND w.product_id = r.product"""
+    return {(watch.user_no, watch.product_id): watch for watch in tx.all(Watch, sql, pairs=pairs)}
+
+
+def counts(tx: Tx, user_numbers: list[int]) -> Counter[int]:
+    sql = "SELECT user_no, count(*) FROM watches WHERE user_no IN :users GROUP BY user_no"
+    return Counter(dict(tx.all(tuple[int, int], sql, users=user_numbers)))
+
+
+def of_product(tx: Tx, product_id: int, after: tuple[int, int], limit: int) -> list[Watch]:
+    """By threshold and user."""
+    return tx.all(
+        Watch,
+        """SELECT * FROM watches WHERE product_id = :product AND (threshold, user_no) > (:threshold, :user)
+        ORDER BY threshold, user_no LIMIT :limit""",
+        product=product_id,
+        threshold=after[0],
+        user=after[1],
+        limit=limit,
+    )
+
+
+def _remove(tx: Tx, watches: list[Watch]) -> None:
     tx.run_batch(
         """DELETE FROM watches WHERE (user_no, product_id) IN
             (SELECT * FROM ROWS(:batch, user_no INT, product INT) r)""",
@@ -67,7 +93,7 @@ def end(tx: Tx, core: Core, watches: list[Watch]) -> None:
     locked = products.by_ids(tx, [watch.product_id for watch in watches], lock=True)
     # Under the lock, since another request may have ended some.
     still = [watch for watch in of_user(tx, watches[0].user_no) if watch.product_id in locked]
-    remove(tx, still)
+    _remove(tx, still)
     changed = [locked[watch.product_id] for watch in still]
     for product in changed:
         product.watchers -= 1

@@ -1,4 +1,4 @@
-INSERT INTO counters VALUES ('product', 0), ('watch', 0);
+INSERT INTO counters VALUES ('product', 0), ('watch', 0), ('prices_purged_at', 0);
 
 CREATE TABLE products (
     id {id},
@@ -46,11 +46,13 @@ CREATE UNIQUE INDEX watches_by_user ON watches (user_no, product_id);
 CREATE TABLE price_checks (
     product_id BIGINT NOT NULL,
     version BIGINT NOT NULL,
-    turn BIGINT NOT NULL,
     work TEXT NOT NULL,
     PRIMARY KEY (product_id, version)
 ) {clustered};
-CREATE INDEX price_checks_by_turn ON price_checks (turn);
+
+-- The products that have checks, in the order in which they are served.
+CREATE TABLE price_turns (product_id {id}, turn BIGINT NOT NULL);
+CREATE INDEX price_turns_in_order ON price_turns (turn);
 
 CREATE TABLE price_reminders (
     due_at BIGINT NOT NULL,

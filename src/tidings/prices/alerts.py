@@ -1,0 +1,131 @@
+"""Alerts and notices are ordinary notifications, stored by the transaction that marks their watches."""
+
+import logging
+from collections import defaultdict
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from tidings import inputs
+from tidings.errors import CannotStart, Invalid, NotFound
+from tidings.inputs import Input
+from tidings.pipeline import planning
+from tidings.pipeline.accept import Acceptor
+from tidings.pipeline.core import Core
+from tidings.pipeline.requests import NOBODY, Channels, Digest, Send
+from tidings.pipeline.start import SMALL
+from tidings.prices import standing, wording
+from tidings.prices.products import Product
+from tidings.prices.spans import Alerted
+from tidings.prices.status import Offer
+from tidings.prices.watches import Watch
+from tidings.storage.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+ALERT = "price_drop"
+NOTICE = "price_watch"
+
+
+class Style(Input):
+    """How alerts are sent. An absent field is as in `[prices.alerts]`."""
+
+    channels: Channels | UnsetType | None = UNSET
+    digest: Digest | UnsetType | None = UNSET
+    track_links: bool | UnsetType = UNSET
+    template: str | UnsetType | None = UNSET
+
+    def __post_init__(self) -> None:
+        if self.channels:
+            self.channels = sorted(set(self.channels))
+        elif self.channels is None:
+            self.channels = UNSET
+        if isinstance(self.template, str):
+            inputs.name("template", self.template)
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name in Style.__struct_fields__ if (value := getattr(self, name)) is not UNSET}
+
+
+class Alerts:
+    def __init__(self, core: Core, acceptor: Acceptor) -> None:
+        self._core, self._acceptor = core, acceptor
+        try:
+            self._defaults = inputs.convert(core.settings.prices.alerts, Style, strict=False).given()
+            self.check(0, {})
+        except Invalid as error:
+            raise CannotStart(f"Bad setting in [prices.alerts]: {error.detail}") from None
+
+    def style(self, stored: str | None) -> dict[str, Any]:
+        """The fields of a send, for a watch with this style."""
+        return self._defaults | (msgspec.json.decode(stored, type=Style).given() if stored else {})
+
+    def check(self, app: int, given: dict[str, Any]) -> None:
+        """Refuses now what this install would refuse of each alert."""
+        fields = self._defaults | given | {"template": None}
+        planning.plan(self._core, app, Send(to=NOBODY, title="-", **fields), [], None)
+
+    def drop(self, tx: Tx, product: Product, offer: Offer, previous: Decimal | None, alerted: Alerted) -> None:
+        self._alert(tx, product, offer, previous, alerted, "drop", wording.drop(product, offer, previous))
+
+    def restock(self, tx: Tx, product: Product, offer: Offer, previous: Decimal | None, alerted: Alerted) -> None:
+        self._alert(tx, product, offer, previous, alerted, "restock", wording.restock(product, offer))
+
+    def tell_of_obstacles(self, tx: Tx, product: Product, watches: list[Watch]) -> list[Watch]:
+        """Tells the users of those that cannot alert, where that is due. Returns the watches, to be saved."""
+        groups: dict[tuple[str, str | None, str | None], list[Watch]] = defaultdict(list)
+        for watch in watches:
+            found = standing.obstacle(watch, product.status)
+            if found and standing.must_tell(watch, found, tx.now):
+                watch.told_at = max(tx.now, found.since)
+                groups[found.kind, watch.currency, watch.style].append(watch)
+        for (kind, currency, style), told in groups.items():
+            send = _send(
+                product,
+                title=f"{wording.name(product)} cannot be watched",
+                body=wording.obstacle(product, kind, currency),
+                category=NOTICE,
+                data={"product": str(product.id), "obstacle": kind},
+                channels=self.style(style).get("channels"),
+            )
+            self._acceptor.send_within(tx, product.app, send, [watch.user_no for watch in told])
+        return [watch for told in groups.values() for watch in told]
+
+    def _alert(
+        self,
+        tx: Tx,
+        product: Product,
+        offer: Offer,
+        previous: Decimal | None,
+        alerted: Alerted,
+        event: str,
+        words: tuple[str, str],
+    ) -> None:
+        data = {
+            "product": str(product.id),
+            "price": str(offer.price),
+            "previous_price": None if previous is None else str(previous),
+            "currency": offer.currency,
+            "event": event,
+            "title": product.status.title,
+            "url": product.url,
+        }
+        plain = {"category": ALERT, "data": data, "title": words[0], "body": words[1]}
+        for stored, users in alerted:
+            style = self.style(stored)
+            fields = plain | style | ({"title": None, "body": None} if style.get("template") else {})
+            try:
+                self._acceptor.send_within(tx, product.app, _send(product, **fields), users)
+            except (Invalid, NotFound) as refusal:
+                # Such as a template that was deleted. The alert matters more than its dress.
+                log.warning("an alert is sent without its style", extra={"cause": refusal.detail})
+                send = _send(product, **plain, channels=style.get("channels"))
+                self._acceptor.send_within(tx, product.app, send, users)
+
+
+def _send(product: Product, **fields: Any) -> Send:
+    # The pages of a large drop share one lane, so together they get no more than any other send.
+    task = f"product:{product.id}" if product.watchers > SMALL else None
+    return Send(to=NOBODY, url=product.url, task=task, **fields)

@@ -1,0 +1,82 @@
+"""A shop's own prices. A product that is fed is not crawled."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from tidings import clock, inputs
+from tidings.errors import Invalid, TidingsError
+from tidings.pipeline.core import Core
+from tidings.prices import observations, products, urls
+from tidings.prices.requests import FedPrice
+from tidings.prices.status import FEED, Observation
+from tidings.storage.transaction import Tx
+
+_PER_TRANSACTION = 2500
+# A time further ahead is a mistake. One within this is a clock that runs fast, and is taken for now.
+_CLOCK_SKEW = clock.DAY
+
+
+class BadItem(msgspec.Struct):
+    index: int
+    detail: str
+
+    @classmethod
+    def of(cls, index: int, error: TidingsError) -> "BadItem":
+        # A detail may quote a caller's text, which need be neither short nor valid Unicode.
+        return cls(index, error.detail[:500].encode(errors="replace").decode())
+
+
+class Fed(msgspec.Struct):
+    """`stale` counts accepted items that were older than the stored price, and so changed nothing."""
+
+    accepted: int
+    stale: int
+    errors: list[BadItem]
+
+
+async def take(core: Core, app: int, items: Sequence[msgspec.Raw]) -> Fed:
+    result, now = Fed(0, 0, []), clock.now()
+    public_hosts: set[str] = set()
+    for start in range(0, len(items), _PER_TRANSACTION):
+        prices = []
+        for index, raw in enumerate(items[start : start + _PER_TRANSACTION], start):
+            try:
+                price = inputs.decode(bytes(raw), FedPrice)
+                if (host := urls.host(price.url)) not in public_hosts:
+                    core.guard.check_url("url", price.url)
+                    public_hosts.add(host)
+                prices.append((price, _observed_at(price, now)))
+            except TidingsError as error:
+                result.errors.append(BadItem.of(index, error))
+        if prices:
+            result.stale += await core.database.write_bulk(_store, core, app, prices)
+            result.accepted += len(prices)
+    return result
+
+
+def _observed_at(price: FedPrice, now: int) -> int:
+    if price.observed_at is None:
+        return now
+    moment = clock.from_datetime(price.observed_at)
+    if not 0 <= moment <= now + _CLOCK_SKEW:
+        raise Invalid("`observed_at` is in the future, or before 1970.")
+    return min(moment, now)
+
+
+def _store(tx: Tx, core: Core, app: int, prices: list[tuple[FedPrice, int]]) -> int:
+    """Returns how many were stale."""
+    found, new = products.lock_or_make(tx, app, [price.url for price, _ in prices])
+    was_crawled = [product for product in found.values() if not product.fed and product.is_crawled]
+    for product in found.values():
+        product.fed = True
+    seen = [
+        Observation(found[p.url].id, at, "ok", p.price, p.currency, p.title, p.available, source=FEED)
+        for p, at in prices
+    ]
+    by_id = {product.id: product for product in found.values()}
+    _, stale = observations.apply(tx, core, by_id, seen)
+    products.insert(tx, [by_id.pop(product.id) for product in new])
+    products.save(tx, by_id.values())
+    products.reschedule(tx, core, was_crawled)
+    return stale
