@@ -46,7 +46,9 @@ class Style(Input):
             inputs.name("template", self.template)
 
     def given(self) -> dict[str, Any]:
-        return {name: value for name in Style.__struct_fields__ if (value := getattr(self, name)) is not UNSET}
+        return {
+            name: value for name in Style.__struct_fields__ if (value := getattr(self, name)) is not UNSET
+        }
 
 
 class Alerts:
@@ -64,13 +66,17 @@ class Alerts:
 
     def check(self, app: int, given: dict[str, Any]) -> None:
         """Refuses now what this install would refuse of each alert."""
-        fields = self._defaults | given | {"template": None}
+        fields: dict[str, Any] = self._defaults | given | {"template": None}
         planning.plan(self._core, app, Send(to=NOBODY, title="-", **fields), [], None)
 
-    def drop(self, tx: Tx, product: Product, offer: Offer, previous: Decimal | None, alerted: Alerted) -> None:
+    def drop(
+        self, tx: Tx, product: Product, offer: Offer, previous: Decimal | None, alerted: Alerted
+    ) -> None:
         self._alert(tx, product, offer, previous, alerted, "drop", wording.drop(product, offer, previous))
 
-    def restock(self, tx: Tx, product: Product, offer: Offer, previous: Decimal | None, alerted: Alerted) -> None:
+    def restock(
+        self, tx: Tx, product: Product, offer: Offer, previous: Decimal | None, alerted: Alerted
+    ) -> None:
         self._alert(tx, product, offer, previous, alerted, "restock", wording.restock(product, offer))
 
     def tell_of_obstacles(self, tx: Tx, product: Product, watches: list[Watch]) -> list[Watch]:

@@ -54,7 +54,8 @@ class Checker:
     def turns(self, tx: Tx, due: list[int]) -> None:
         locked = products.by_ids(tx, due, lock=True)
         first = checks.first_of(tx, due)
-        room, worked = PAGE, []
+        room = PAGE
+        worked: list[tuple[int, Check]] = []
         for product in (locked[number] for number in due if number in first):
             # One with many watchers waits for a transaction of its own.
             if worked and product.watchers + _PRODUCT_COST > room:

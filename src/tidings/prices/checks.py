@@ -15,7 +15,8 @@ def add(tx: Tx, core: Core, checks: list[tuple[int, Check]]) -> None:
     if checks:
         _insert(tx, checks)
         tx.run(
-            "INSERT INTO price_turns SELECT p.value, :now FROM EACH(:ids) p WHERE true ON CONFLICT DO NOTHING",
+            """INSERT INTO price_turns SELECT p.value, :now FROM EACH(:ids) p
+            WHERE true ON CONFLICT DO NOTHING""",
             ids=[product for product, _ in checks],
             now=tx.now,
         )
@@ -34,8 +35,8 @@ def postpone(tx: Tx, product_ids: list[int], until: int) -> None:
 
 def first_of(tx: Tx, product_ids: list[int]) -> dict[int, Check]:
     """A product's checks are worked in order."""
-    sql = """SELECT p.value, (SELECT work FROM price_checks WHERE product_id = p.value ORDER BY version LIMIT 1)
-        FROM EACH(:ids) p"""
+    sql = """SELECT p.value,
+        (SELECT work FROM price_checks WHERE product_id = p.value ORDER BY version LIMIT 1) FROM EACH(:ids) p"""
     return {
         product: check for product, check in tx.all(tuple[int, Check | None], sql, ids=product_ids) if check
     }

@@ -46,8 +46,8 @@ def outdated(tx: Tx, after: Key, oldest: int, limit: int) -> tuple[list[Key], Ke
     """
     rows = tx.all(
         tuple[int, int, int],
-        """SELECT product_id, version, at FROM price_history WHERE (product_id, version) >= (:product, :version)
-        ORDER BY product_id, version LIMIT :limit""",
+        """SELECT product_id, version, at FROM price_history
+        WHERE (product_id, version) >= (:product, :version) ORDER BY product_id, version LIMIT :limit""",
         product=after[0],
         version=after[1],
         limit=limit,

@@ -120,7 +120,8 @@ def insert(tx: Tx, products: list[Product]) -> None:
 def save(tx: Tx, products: Iterable[Product]) -> None:
     tx.run_batch(
         """UPDATE products SET watchers = r.watchers, listed = r.listed, fed = r.fed, status = r.status
-        FROM ROWS(:batch, product INT, watchers INT, listed INT, fed INT, status TEXT) r WHERE id = r.product""",
+        FROM ROWS(:batch, product INT, watchers INT, listed INT, fed INT, status TEXT) r
+        WHERE id = r.product""",
         [(p.id, p.watchers, +p.listed, +p.fed, to_json(p.status)) for p in products],
     )
 

@@ -75,4 +75,6 @@ def _rule(target: Decimal | None, percent: Decimal | None, back_in_stock: bool |
         raise ValueError("`target_price` must be above 0, since a price of zero never alerts")
     if percent is not None and not (percent.is_finite() and 0 <= percent <= 100):
         raise ValueError("`percent_drop` must be from 0 to 100")
-    return Rule(target, None if percent is None else rules.money("percent_drop", percent), bool(back_in_stock))
+    return Rule(
+        target, None if percent is None else rules.money("percent_drop", percent), bool(back_in_stock)
+    )

@@ -32,7 +32,9 @@ def amount(millionths: int) -> Decimal:
 def money(field: str, value: Decimal) -> Decimal:
     """A caller's amount, without an exponent and to six places at most. Raises `ValueError`."""
     if not (value.is_finite() and 0 <= value < MAX_AMOUNT):
-        raise ValueError(f'`{field}` must be an amount such as "19.99": not negative, and of 12 digits at most')
+        raise ValueError(
+            f'`{field}` must be an amount such as "19.99": not negative, and of 12 digits at most'
+        )
     # Nearly every amount is short and plain.
     if len(text := str(value)) < 9 and "E" not in text and text[0] != "-":
         return value

@@ -37,7 +37,8 @@ def cut(tx: Tx, rest: Span, size: int) -> tuple[Span, Cursor | None]:
     """The first `size` watches or fewer, and where the rest begin. `rest.after` is within `rest.low`."""
     beyond = tx.first(
         tuple[int, int],
-        f"SELECT threshold, user_no FROM watches WHERE {rest.where} ORDER BY threshold, user_no LIMIT 1 OFFSET :size",
+        f"""SELECT threshold, user_no FROM watches WHERE {rest.where}
+        ORDER BY threshold, user_no LIMIT 1 OFFSET :size""",
         **rest._asdict(),
         size=size,
     )

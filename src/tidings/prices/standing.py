@@ -30,7 +30,9 @@ def settle(watch: Watch, offer: Offer | None, imposed: Rule | None) -> None:
         watch.baseline, watch.currency = offer.price, offer.currency
     rule = imposed or watch.rule
     threshold = rules.threshold(rule, watch.baseline)
-    if threshold != watch.threshold and threshold < (rules.units(offer.price) if offer else watch.alerted or 0):
+    if threshold != watch.threshold and threshold < (
+        rules.units(offer.price) if offer else watch.alerted or 0
+    ):
         watch.alerted = None  # The new threshold is yet to be reached.
     watch.threshold, watch.restock = threshold, rule.back_in_stock
 

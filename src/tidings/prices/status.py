@@ -122,7 +122,13 @@ def observe(status: Status, seen: Observation, settings: Prices) -> Outcome:
 
     if seen.state == "ok" and seen.amount is not None and SMALLEST <= seen.amount < MAX_AMOUNT:
         doubt = None if seen.confident else seen.place
-        _priced(status, Offer(seen.amount, seen.currency, seen.available is not False, doubt), seen, settings, outcome)
+        _priced(
+            status,
+            Offer(seen.amount, seen.currency, seen.available is not False, doubt),
+            seen,
+            settings,
+            outcome,
+        )
     elif seen.state == "ok" and seen.available is not False:
         # A placeholder, which says nothing of the stock either.
         status.state, status.reason, status.guess = "no_price", "The price is zero.", None
@@ -247,7 +253,10 @@ def _sell_out(status: Status, outcome: Outcome) -> None:
 def _troubled(status: Status, now: int, settings: Prices, outcome: Outcome) -> None:
     if status.troubled_since is None:
         status.troubled_since, outcome.remind = now, True
-    if status.state == "not_found" and now - (status.missing_since or now) >= settings.retire_days * clock.DAY:
+    if (
+        status.state == "not_found"
+        and now - (status.missing_since or now) >= settings.retire_days * clock.DAY
+    ):
         status.state = "retired"
     if status.awaited or status.state == "retired":
         outcome.steps.append(Step.NOTICE)

@@ -18,7 +18,7 @@ class WatchRule(Struct):
 
 
 class Product(Struct, kw_only=True):
-    """`price` is the last that was believed. `unconfirmed_price` is a later reading that is not, or not yet."""
+    """`price` is the last that was believed. `unconfirmed_price` is a later reading that is not."""
 
     id: str
     url: str

@@ -57,7 +57,9 @@ class Watching:
             product, user, rule = found[app, asked.url], pair[0], asked.rule()
             if pair not in known and held[user] >= limit:
                 answers.append(
-                    Invalid(f"A user may have {limit:,} watches (`[prices] watches_per_user`). Delete one first.")
+                    Invalid(
+                        f"A user may have {limit:,} watches (`[prices] watches_per_user`). Delete one first."
+                    )
                 )
                 continue
             products.revive(product)
@@ -73,7 +75,9 @@ class Watching:
                 begun.add(user)
             answers.append((watch, product))
 
-        awaited = [p for p, placed, begun in touched.values() if self._begin(tx, p, [placed[u] for u in begun])]
+        awaited = [
+            p for p, placed, begun in touched.values() if self._begin(tx, p, [placed[u] for u in begun])
+        ]
         changed = [product for product, _, _ in touched.values()]
         watches.save(tx, [watch for _, placed, _ in touched.values() for watch in placed.values()])
         products.insert(tx, [product for product in changed if product.id in unstored])
@@ -82,13 +86,17 @@ class Watching:
         products.reschedule(tx, self._core, [product for product in awaited if not product.fed], soon=True)
         return answers
 
-    def confirm(self, tx: Tx, app: int, user: str, watch_id: int, price: Decimal | None) -> tuple[Watch, Product]:
+    def confirm(
+        self, tx: Tx, app: int, user: str, watch_id: int, price: Decimal | None
+    ) -> tuple[Watch, Product]:
         """The trust is this watch's alone, so that nobody can cause another's false alert."""
         product = products.get(tx, app, of_user(tx, app, user, watch_id).product_id, lock=True)
         watch, status = of_user(tx, app, user, watch_id), product.status
         offer = status.guess if status.state == "unconfident" else status.offer
         if status.state not in ("unconfident", "ok") or offer is None or offer.doubt is None:
-            raise Conflict(f"There is no unconfident reading to confirm: the product's state is {status.state}.")
+            raise Conflict(
+                f"There is no unconfident reading to confirm: the product's state is {status.state}."
+            )
         if price is not None and price != offer.price:
             raise Conflict(f"`price`: the page now reads {wording.price(offer.price, offer.currency)}.")
         if status.state == "unconfident":

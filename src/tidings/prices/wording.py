@@ -8,14 +8,13 @@ from tidings.prices.status import Offer, one_line
 
 _MAX_REASON = 300
 _OBSTACLES = {
-    "blocked": "The shop turns our checks away. We go on trying, less often. To be sure, watch the product at "
-    "another shop.",
+    "blocked": "The shop turns our checks away. We go on trying, but to be sure, watch it at another shop.",
     "forbidden": "The shop's robots.txt forbids checking this page. Watch the product at another shop.",
     "ambiguous": "The page shows several prices. Choose your size or variant there, and watch that address.",
     "not_found": "The page was not found. Check its address, and watch the right one.",
     "failed": "The page cannot be fetched or read. Check that its address leads to one product.",
-    "no_offer": "The page shows no price. Unless the product is sold out, check that the address is its own page.",
-    "no_price": "The shop gives a price of zero, which cannot be compared. Watch the product at another shop.",
+    "no_offer": "The page shows no price. Unless it is sold out, check that the address is the product's.",
+    "no_price": "The shop gives a price of zero, which cannot be compared. Watch it at another shop.",
     "retired": "The page is gone, so it is checked no more. If the product has moved, watch its new address.",
 }
 

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from tidings import clock, inputs
 from tidings.actions.views import Page
 from tidings.api.call import Call, Paging
+from tidings.api.routes import crawler
 from tidings.api.routing import Routes
 from tidings.audience import users
 from tidings.errors import Forbidden, Invalid, TidingsError
@@ -97,7 +98,9 @@ async def list_watches(call: Call, user: str, query: Paging) -> Page[views.Watch
         mine = watches.of_user(tx, users.get(tx, call.app, user).number)
         rows = [row for row in mine if row.id < before][: query.limit + 1]
         found = products.by_ids(tx, [row.product_id for row in rows])
-        return call.page(rows, query.limit, lambda w: w.id, lambda w: _watch(call, user, w, found[w.product_id]))
+        return call.page(
+            rows, query.limit, lambda w: w.id, lambda w: _watch(call, user, w, found[w.product_id])
+        )
 
     return await call.core.database.read(read)
 
@@ -151,7 +154,9 @@ async def watch_many(call: Call) -> Watched:
                 errors.append(BadItem.of(index, error))
         if wishes:
             answers = await call.core.database.write_bulk(service.place_all, list(wishes.values()))
-            errors += [BadItem.of(i, a) for i, a in zip(wishes, answers, strict=True) if isinstance(a, Invalid)]
+            errors += [
+                BadItem.of(i, a) for i, a in zip(wishes, answers, strict=True) if isinstance(a, Invalid)
+            ]
     return Watched(len(items) - len(errors), sorted(errors, key=lambda error: error.index))
 
 
@@ -218,7 +223,10 @@ async def product_watches(call: Call, product: int, query: Paging) -> Page[views
         rows = watches.of_product(tx, product, after, query.limit + 1)
         names = users.ids_of(tx, [row.user_no for row in rows])
         return call.page(
-            rows, query.limit, lambda w: (w.threshold, w.user_no), lambda w: _watch(call, names[w.user_no], w, found)
+            rows,
+            query.limit,
+            lambda w: (w.threshold, w.user_no),
+            lambda w: _watch(call, names[w.user_no], w, found),
         )
 
     return await call.core.database.read(read)
@@ -235,6 +243,9 @@ async def impose_rule(call: Call, product: int, body: RuleFields) -> views.Produ
 async def lift_rule(call: Call, product: int) -> None:
     """Give a product's watchers their own rules back."""
     await call.core.database.write(call.services.prices.watching.impose, call.app, product, None)
+
+
+routes.extend(crawler.routes)
 
 
 def _watch(call: Call, user: str, stored: watches.Watch, product: products.Product) -> views.Watch:
