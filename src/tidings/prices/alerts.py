@@ -56,7 +56,7 @@ class Alerts:
         self._core, self._acceptor = core, acceptor
         try:
             self._defaults = inputs.convert(core.settings.prices.alerts, Style, strict=False).given()
-            self.check(0, {})
+            planning.plan(core, 0, _sample(self._defaults), planning.NO_PRESETS, None)
         except Invalid as error:
             raise CannotStart(f"Bad setting in [prices.alerts]: {error.detail}") from None
 
@@ -64,10 +64,10 @@ class Alerts:
         """The fields of a send, for a watch with this style."""
         return self._defaults | (msgspec.json.decode(stored, type=Style).given() if stored else {})
 
-    def check(self, app: int, given: dict[str, Any]) -> None:
-        """Refuses now what this install would refuse of each alert."""
-        fields: dict[str, Any] = self._defaults | given | {"template": None}
-        planning.plan(self._core, app, Send(to=NOBODY, title="-", **fields), [], None)
+    async def check(self, app: int, given: dict[str, Any]) -> None:
+        """Refuses now what would be refused of each alert in this style."""
+        await self._acceptor.presets(app, _sample(given))
+        planning.plan(self._core, app, _sample(self._defaults | given), planning.NO_PRESETS, None)
 
     def drop(
         self, tx: Tx, product: Product, offer: Offer, previous: Decimal | None, alerted: Alerted
@@ -129,6 +129,10 @@ class Alerts:
                 log.warning("an alert is sent without its style", extra={"cause": refusal.detail})
                 send = _send(product, **plain, channels=style.get("channels"))
                 self._acceptor.send_within(tx, product.app, send, users)
+
+
+def _sample(style: dict[str, Any]) -> Send:
+    return Send(to=NOBODY, data={"price": "1"}, **style)
 
 
 def _send(product: Product, **fields: Any) -> Send:

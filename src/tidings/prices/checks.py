@@ -36,7 +36,8 @@ def postpone(tx: Tx, product_ids: list[int], until: int) -> None:
 def first_of(tx: Tx, product_ids: list[int]) -> dict[int, Check]:
     """A product's checks are worked in order."""
     sql = """SELECT p.value,
-        (SELECT work FROM price_checks WHERE product_id = p.value ORDER BY version LIMIT 1) FROM EACH(:ids) p"""
+        (SELECT work FROM price_checks WHERE product_id = p.value ORDER BY version LIMIT 1)
+        FROM EACH(:ids) p"""
     return {
         product: check for product, check in tx.all(tuple[int, Check | None], sql, ids=product_ids) if check
     }

@@ -32,7 +32,7 @@ _AVAILABLE = {
     **dict.fromkeys(("preorder", "backorder"), False),
 }
 _DECIMAL_MARK = re.compile(r"\d([.,])\d\d?(?![\d.,])")
-_EITHER_WAY = re.compile(r"(?<![\d.,' ’])[1-9]\d{0,2}([.,])\d{3}(?![\d.,])")
+_EITHER_WAY = re.compile(r"(?<![\d.,' \u2019])[1-9]\d{0,2}([.,])\d{3}(?![\d.,])")
 _DAY_FIRST = re.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4})(.*)")
 
 
@@ -146,7 +146,7 @@ def _price(cell: str, mark: str | None) -> tuple[Decimal, tuple[str, ...]]:
     """The amount, and the currencies that its sign may mean."""
     tidy = amounts.tidy(cell[:100])
     found = list(amounts.scan(tidy))
-    if len(found) != 1 or found[0].negative or (tidy[: found[0].start] + tidy[found[0].end :]).strip(" .,-–"):
+    if len(found) != 1 or found[0].negative or (tidy[: found[0].start] + tidy[found[0].end :]).strip(" .,-"):
         raise ValueError(f"The price {shown(cell)} is not an amount such as 1299.00, 1.299,00 or $1,299.00")
     written = found[0]
     if either := _EITHER_WAY.search(tidy.replace(" ", "")):

@@ -34,10 +34,10 @@ class Watching:
         # One object, since the database groups calls by their function.
         self._place_all = self.place_all
 
-    def check(self, app: int, asked: NewWatch) -> None:
+    async def check(self, app: int, asked: NewWatch) -> None:
         self._core.guard.check_url("url", asked.url)
         if style := asked.given():
-            self._alerts.check(app, style)
+            await self._alerts.check(app, style)
 
     async def place(self, wish: Wish) -> tuple[Watch, Product]:
         return await self._core.database.write_together(self._place_all, wish)

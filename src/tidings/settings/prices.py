@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from tidings.inputs import Input
-from tidings.settings.crawler import Crawler as Crawler
 from tidings.settings.values import Days
 
 

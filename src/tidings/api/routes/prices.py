@@ -7,7 +7,6 @@ from msgspec import Meta, Struct
 from tidings import clock, inputs
 from tidings.actions.views import Page
 from tidings.api.call import Call, Paging
-from tidings.api.routes import crawler
 from tidings.api.routing import Routes
 from tidings.audience import users
 from tidings.errors import Forbidden, Invalid, TidingsError
@@ -85,7 +84,7 @@ async def watch(call: Call, user: str, body: NewWatch) -> views.Watch:
     if call.caller.scope == "user" and (body.template or (body.digest and body.digest.template)):
         raise Forbidden("`template` can be chosen only with a key.")
     service = call.services.prices.watching
-    service.check(call.app, body)
+    await service.check(call.app, body)
     return _watch(call, user, *await service.place(Wish(call.app, user, body)))
 
 
@@ -148,7 +147,7 @@ async def watch_many(call: Call) -> Watched:
         for index, raw in enumerate(items[start : start + _PER_TRANSACTION], start):
             try:
                 asked = inputs.decode(bytes(raw), UsersWatch)
-                service.check(call.app, asked)
+                await service.check(call.app, asked)
                 wishes[index] = Wish(call.app, str(asked.user), asked)
             except TidingsError as error:
                 errors.append(BadItem.of(index, error))
@@ -243,9 +242,6 @@ async def impose_rule(call: Call, product: int, body: RuleFields) -> views.Produ
 async def lift_rule(call: Call, product: int) -> None:
     """Give a product's watchers their own rules back."""
     await call.core.database.write(call.services.prices.watching.impose, call.app, product, None)
-
-
-routes.extend(crawler.routes)
 
 
 def _watch(call: Call, user: str, stored: watches.Watch, product: products.Product) -> views.Watch:
