@@ -30,7 +30,8 @@ def test_an_item_shows_what_was_sent(api):
     (item,) = api.inbox("ada")
     assert item.pop("created_at") == sent["started_at"]
     assert item == fields | {"id": sent["id"], "topic": "news", "category": "promo", "read": False}
-    assert api.get("/v1/users/nobody/inbox") == {"items": [], "next": None, "unread": 0}
+    assert api.get("/v1/users/nobody/inbox").items() >= {"next": None, "unread": 0}.items()
+    assert api.inbox("nobody") == []
 
 
 def test_pages_hold_still_while_new_items_arrive(api):

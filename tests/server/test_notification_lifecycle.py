@@ -107,7 +107,7 @@ def test_cancelling_keeps_what_has_gone_and_retracting_empties_the_inbox(embed, 
     assert len(api.inbox("bob")) == 1
     api.delete(f"/v1/notifications/{sent}")
     api.delete(f"/v1/notifications/{sent}")
-    assert api.get("/v1/users/bob/inbox") == {"items": [], "next": None, "unread": 0}
+    assert (api.inbox("bob"), api.get("/v1/users/bob/inbox")["unread"]) == ([], 0)
     assert api.status(sent)["retracted"]
 
 

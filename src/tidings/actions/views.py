@@ -30,6 +30,8 @@ class InboxPage(Struct):
     items: list[InboxItem]
     next: str | None
     unread: int
+    # A stream that starts after this goes on from the page.
+    last_event_id: str
 
 
 class Attempt(Struct):

@@ -12,7 +12,7 @@ import msgspec
 
 from tidings import inputs
 from tidings.actions import tokens
-from tidings.api import cors
+from tidings.api import cors, stream_access
 from tidings.api.call import Call, Message, Problem, Services
 from tidings.api.request_limits import RequestLimits
 from tidings.api.routing import Access, Content, Route, Router, Takeover
@@ -50,7 +50,7 @@ class Application:
         route = None
         call = Call(self._services, scope, receive)
         try:
-            route, values = self._router.match(scope.get("method", "GET"), call.path)
+            route, values = self._router.match(scope["method"], call.path)
             if route.scopes:
                 credentials = call.headers.get(b"authorization"), call.headers.get(b"tidings-app")
                 caller = self._services.keyring.recent.get(credentials) or await self._identify(
@@ -84,9 +84,6 @@ class Application:
         if type(reply) is Takeover:
             await reply.run(scope, receive, send)
             return
-        if scope["type"] == "websocket":
-            await send({"type": "websocket.close"})
-            return
         if reply is None:
             status, body, headers = 204, b"", []
         elif isinstance(reply, Content):
@@ -117,6 +114,8 @@ class Application:
         return refusal
 
     async def _identify(self, call: Call, credentials: Credentials) -> Caller:
+        if credentials[0] is None and call.path in stream_access.PATHS:
+            return await stream_access.identify(call)
         scheme, _, secret = (call.header(b"authorization") or "").partition(" ")
         if scheme.lower() == "basic":
             secret = _password(secret)

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from typing import Any, cast
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tidings.api.asgi import Application
 from tidings.api.call import Message
+from tidings.api.shortcut import ShortcutProtocol
 
 _PATIENCE = 10
 # A stream whose keep-alive goes unacknowledged for this long has lost its client.
@@ -29,6 +29,12 @@ class _JoiningTransport:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
 
+    def write_whole(self, reply: bytes) -> None:
+        if self._held is None:
+            self._transport.write(reply)
+        else:
+            self.write(reply)
+
     def write(self, data: bytes) -> None:
         if self._held is None:
             self._held = data
@@ -46,7 +52,7 @@ class _JoiningTransport:
             self.write(b"")
 
 
-class _Protocol(HttpToolsProtocol):
+class _Protocol(ShortcutProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _JoiningTransport(transport)))
         # This is each scope's `state`, where `hand_over` finds the connection.

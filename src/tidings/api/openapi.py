@@ -18,10 +18,10 @@ _APP_HEADER = {
 _IDEMPOTENCY_HEADER = {
     "name": "Idempotency-Key",
     "in": "header",
-    "description": "A repeat under this key within seven days returns the same id, and sends nothing.",
+    "description": "A repeat under this key within seven days gets the same answer, and does nothing.",
     "schema": {"type": "string", "minLength": 1, "maxLength": 255},
 }
-_TAKE_IDEMPOTENCY_KEYS = ("send", "send_batch")
+_TAKE_IDEMPOTENCY_KEYS = ("send", "send_batch", "create_link", "create_links", "create_own_link")
 
 
 def document(routes: list[Route]) -> dict[str, Any]:

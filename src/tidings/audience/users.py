@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
-from tidings.audience import preferences
+from tidings.audience import awaited_blocks, preferences
 from tidings.audience.models import Profile
 from tidings.errors import NotFound
 from tidings.storage.sql import Row
@@ -186,3 +186,4 @@ def _store(tx: Tx, users: list[User]) -> None:
         [(u.number, u.app, u.id, u.name, u.email, u.phone, u.profile and to_json(u.profile)) for u in users],
         now=tx.now,
     )
+    awaited_blocks.take_effect(tx, [(user.app, user.id, user.number) for user in new])

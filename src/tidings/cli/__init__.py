@@ -34,6 +34,7 @@ _COMMANDS = {
     "categories": ("preferences", "List and change the categories of notification."),
     "templates": ("templates", "Push, pull, list and preview templates."),
     "token": ("tokens", "Make a short-lived token for a user."),
+    "invite": ("tokens", "Make a one-time link that signs a user's device in for good."),
     "shorten": ("links", "Make a short link."),
     "links": ("links", "List, change, import and export short links, and show their clicks."),
     "watch": ("watches", "Alert a user when a product's price drops."),

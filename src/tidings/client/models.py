@@ -131,6 +131,7 @@ class InboxItem(Struct):
 
 class InboxPage(Page[InboxItem]):
     unread: int
+    last_event_id: str
 
 
 class User(Struct):

@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 from urllib.parse import quote
 
 import httpx
@@ -86,6 +86,8 @@ def _plain(value: object) -> object:
 
 
 def result(response: httpx.Response, shape: type[T]) -> T:
+    if shape is bytes:  # A file, such as a QR code or an export.
+        return cast(T, response.content)
     try:
         return msgspec.json.decode(b"null" if response.status_code == 204 else response.content, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -246,7 +246,7 @@ def _address_people(tx: Tx, core: Core, cases: list[Case]) -> None:
             person = people.get(target.user)
             own = person and (person.email if case.channel is Channel.email else person.phone)
             address = case.notification.plan.addresses[target.user] if target.user < 0 else own
-            if isinstance(address, str):
+            if isinstance(address, str) and address:  # Erasure leaves an empty one.
                 letters.append((case, target, person, address, core.signer.address_key(address)))
             else:
                 case.refused.append((target, "no_address" if person else "erased"))

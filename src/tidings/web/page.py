@@ -21,6 +21,7 @@ details>div{padding:0 1.1rem .5rem}
 b.method{display:inline-block;width:4.2rem;color:var(--accent);font-size:.85rem}
 table{border-collapse:collapse;width:100%}td{padding:.2rem .8rem .2rem 0;vertical-align:top}
 td:first-child{width:11rem}
+input{font:inherit;padding:.5rem;width:100%;box-sizing:border-box}
 button{font:inherit;padding:.6rem 1.3rem;border:0;border-radius:.4rem;
 background:var(--accent);color:var(--paper);cursor:pointer}
 """

@@ -15,7 +15,7 @@ async def read_inbox(call: Call, user: str, query: InboxQuery) -> views.InboxPag
     """Read an inbox, newest first. An unknown user's is empty."""
     before = call.place(query.cursor, int) or inboxes.NEWEST
     page = await call.services.inboxes.read(call.app, user, before, query.limit, query.unread)
-    return views.InboxPage(page.items, call.cursor(page.before), page.unread)
+    return views.InboxPage(page.items, call.cursor(page.before), page.unread, str(page.position))
 
 
 @routes.add("POST /v1/users/{user}/inbox/read-all")
