@@ -72,6 +72,13 @@ def _first_round(arguments: Arguments, app: "SandboxApp") -> None:
     app.client.send(to={"users": ["reader-2"]}, channels=["sms"], body="Your parcel arrives today.")
     show("Email and SMS go when a send names them:")
 
+    shop = app.simulators.shop
+    watch = app.client.watch("reader-1", shop.sell("/lamp", "59.00"), target_price="50")
+    app.wait_for_price(watch.product, "59.00")
+    shop.sell("/lamp", "47.50")
+    app.wait_for("reader-1", "inbox")
+    show("reader-1 watches a lamp for 50 or less, and the shop lowers it from 59.00 to 47.50:")
+
 
 def _invite(arguments: Arguments, url: str, key: str) -> None:
     if arguments.json:

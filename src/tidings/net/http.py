@@ -1,22 +1,21 @@
-"""The one outbound HTTP client. It takes callbacks: a task or a future for each request costs too much."""
+"""The HTTP client that sends. It takes callbacks: a task or a future for each request costs too much."""
 
 import asyncio
-import enum
-import socket
 import time
 from collections.abc import Callable
-from typing import Any
 
 import msgspec
 import pycurl
 
 from tidings.net.driver import Driver
 from tidings.net.guard import Guard
+from tidings.net.handle import BAD_URL, CONNECTION_LOST, Handle
+from tidings.net.handle import Failure as Failure
+from tidings.net.handle import Fault as Fault
 from tidings.net.pools import Pool, Pools
 from tidings.net.trust import Bundle
 
 TIMEOUT = 15.0
-CONNECT_TIMEOUT = 10.0
 MAX_BODY_BYTES = 64 * 1024
 _STREAMS_PER_CONNECTION = 100
 _REQUESTS_PER_POOL = 128
@@ -32,56 +31,22 @@ class Reply(msgspec.Struct, gc=False):
     whole: bool = True
 
 
-class Fault(enum.Enum):
-    REFUSED = enum.auto()  # By the guard, or as a URL that cannot be requested.
-    UNSENT = enum.auto()
-    UNANSWERED = enum.auto()  # The server may have acted on it.
-
-
-class Failure(msgspec.Struct, frozen=True, gc=False):
-    fault: Fault
-    # Our own words: libcurl's may quote the URL.
-    reason: str
-
-
 Result = Reply | Failure
 OnResult = Callable[[Result], None]
 
-_NOT_PUBLIC = Failure(Fault.REFUSED, "The address is not public, and `[network] allow` does not list it")
-_BAD_URL = Failure(Fault.REFUSED, "The URL cannot be requested")
 _TURNED_AWAY = Failure(Fault.UNSENT, "The server keeps closing its connections")
-_WHY_UNSENT = {
-    pycurl.E_COULDNT_RESOLVE_HOST: "The host name was not found",
-    pycurl.E_OPERATION_TIMEDOUT: "Connecting timed out",
-    pycurl.E_PEER_FAILED_VERIFICATION: "The server's certificate is not trusted; see `[network] ca_file`",
-    pycurl.E_SSL_CONNECT_ERROR: "The TLS handshake failed",
-}
-_E_HTTP2, _E_HTTP2_STREAM = 16, 92
-_CONNECTION_LOST = {pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR, pycurl.E_GOT_NOTHING, _E_HTTP2, _E_HTTP2_STREAM}
 
 
-class _LentSocket(socket.socket):
-    """pycurl duplicates the descriptor and drops this object without closing it."""
-
-    def __del__(self) -> None:
-        self.close()
-
-
-class _Transfer:
-    """A libcurl handle, used again and again, and the state of its current request."""
-
+class _Transfer(Handle):
     on_result: OnResult | None
     server: str
     started: float
 
-    def __init__(self, guard: Guard | None, pool: Pool) -> None:
-        self.guard = guard
+    def __init__(self, guard: Guard | None, roots: Bundle, timeout: float, pool: Pool) -> None:
+        super().__init__(guard, roots, timeout)
         self.pool = pool
         self.clear()
-        self.curl = pycurl.Curl()
         self.curl.setopt(pycurl.WRITEFUNCTION, self._write)
-        if guard is not None:
-            self.curl.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
 
     def clear(self) -> None:
         self.body = b""
@@ -94,16 +59,6 @@ class _Transfer:
             return 0  # Ends the transfer.
         self.body += chunk
         return None
-
-    def _open_socket(self, _purpose: int, address: Any) -> socket.socket | int:
-        if self.guard is None or not self.guard.permits(address.addr[0]):
-            self.refused = True
-            return pycurl.SOCKET_BAD
-        self.permitted = True
-        try:
-            return _LentSocket(address.family, address.socktype, address.protocol)
-        except OSError:
-            return pycurl.SOCKET_BAD
 
 
 class HttpClient:
@@ -149,7 +104,7 @@ class HttpClient:
         except (ValueError, pycurl.error):
             pool.idle.append(curl)
             self._pools.give_back(server, pool)
-            self._loop.call_soon(on_result, _BAD_URL)
+            self._loop.call_soon(on_result, BAD_URL)
             return
         # No version of libcurl waits for a `100 Continue` before a body of up to 1 KB.
         curl.setopt(pycurl.HTTPHEADER, [*headers, "Expect:"] if len(body) > 1024 else headers)
@@ -181,26 +136,16 @@ class HttpClient:
             self._roots.close()
 
     def _new_handle(self, pool: Pool) -> pycurl.Curl:
-        transfer = _Transfer(self._guard, pool)
+        self._roots = self._roots or Bundle(self._extra_roots)
+        transfer = _Transfer(self._guard, self._roots, self._timeout, pool)
         curl = transfer.curl
         self._transfers[curl] = transfer
         self._driver.adopt(curl)
         pool.attach(curl)
-        # Redirects, cookies and .netrc are off unless asked for. Proxies from the environment are not.
-        curl.setopt(pycurl.PROXY, "")
-        curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
-        curl.setopt(pycurl.NOSIGNAL, 1)
         curl.setopt(pycurl.USERAGENT, "Tidings")
-        curl.setopt(pycurl.TIMEOUT_MS, int(self._timeout * 1000))
-        curl.setopt(pycurl.CONNECTTIMEOUT_MS, int(CONNECT_TIMEOUT * 1000))
-        curl.setopt(pycurl.TCP_KEEPALIVE, 1)
         curl.setopt(pycurl.UPLOAD_BUFFERSIZE, 16 * 1024)  # The least. Each request in flight has one.
         # Waiting requests share one queue, so with many servers a dead one would hold up the rest.
         curl.setopt(pycurl.PIPEWAIT, self._multiplexed)
-        self._roots = self._roots or Bundle(self._extra_roots)
-        curl.setopt(pycurl.CAINFO, self._roots.path)
-        # With a folder of roots as well, libcurl parses the file again for each connection.
-        curl.unsetopt(pycurl.CAPATH)
         return curl
 
     def _finished(self, curl: pycurl.Curl, error: int) -> None:
@@ -212,7 +157,7 @@ class HttpClient:
             result = Reply(status, transfer.body, retry_after, not error)
         else:
             result = self._failure(transfer, error)
-            lost_unsent = result.fault is Fault.UNSENT and error in _CONNECTION_LOST
+            lost_unsent = result.fault is Fault.UNSENT and error in CONNECTION_LOST
             worth_resending = result is _TURNED_AWAY or (lost_unsent and transfer.resends < _MAX_RESENDS)
             if worth_resending and self._resend(transfer):
                 return
@@ -240,17 +185,7 @@ class HttpClient:
         return True
 
     def _failure(self, transfer: _Transfer, error: int) -> Failure:
-        if transfer.refused and not transfer.permitted:
-            return _NOT_PUBLIC
-        if not transfer.curl.getinfo(pycurl.REQUEST_SIZE):
-            if error in (pycurl.E_URL_MALFORMAT, pycurl.E_UNSUPPORTED_PROTOCOL):
-                return _BAD_URL
-            return Failure(Fault.UNSENT, _WHY_UNSENT.get(error, "Could not connect"))
+        failure = transfer.failure(error)
         # libcurl itself resends what a GOAWAY turned away, five times. Only its words say that it gave up.
-        if self._multiplexed and transfer.curl.errstr_raw().startswith(b"Connection died, tried"):
-            return _TURNED_AWAY
-        if error == pycurl.E_OPERATION_TIMEDOUT:
-            return Failure(Fault.UNANSWERED, f"No answer within {self._timeout:g} s")
-        if error in _CONNECTION_LOST:
-            return Failure(Fault.UNANSWERED, "The connection closed before an answer")
-        return Failure(Fault.UNANSWERED, "The answer was not valid HTTP")
+        gave_up = self._multiplexed and transfer.curl.errstr_raw().startswith(b"Connection died, tried")
+        return _TURNED_AWAY if gave_up and failure.fault is Fault.UNANSWERED else failure

@@ -2,7 +2,8 @@
 
 import itertools
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Unpack
 
 from tidings.client import Tidings
@@ -42,12 +43,9 @@ class SandboxApp:
 
     def settle(self) -> None:
         """Waits until nothing is pending, except what is scheduled for later or paused by its id."""
-        deadline, pause = time.monotonic() + self.timeout, 0.005
-        while (busy := any(map(_is_busy, self.client.notifications()))) and time.monotonic() < deadline:
-            time.sleep(pause)
-            pause = min(pause * 1.5, 0.1)
+        settled = self._eventually(lambda: not any(map(_is_busy, self.client.notifications())))
         self.arrivals.catch_up()
-        if busy:
+        if not settled:
             raise AssertionError(f"Tidings is still sending after {self.timeout:g} s.{self._account()}")
 
     def sent(
@@ -83,10 +81,27 @@ class SandboxApp:
         if found := self.sent(user, channel, **where):
             raise self._mismatch("no message", len(found), {"user": user, "channel": channel, **where})
 
+    def wait_for(self, user: Id | None = None, channel: str | None = None, **where: str) -> Message:
+        """As `assert_sent`, for a message that the server has yet to make, such as a price alert."""
+        self._eventually(lambda: self.sent(user, channel, **where))
+        return self.assert_sent(user, channel, **where)
+
+    def wait_for_price(self, product: Id, price: str) -> None:
+        """Waits until the crawler has read this price from `simulators.shop`."""
+        if not self._eventually(lambda: self.client.get_product(product).price == Decimal(price)):
+            raise AssertionError(f"Expected the price {price}; found {self.client.get_product(product)}.")
+
     def clear(self) -> None:
         """Settles, and leaves all messages so far out of later assertions."""
         self.settle()
         self._cleared = len(self.arrivals.messages)
+
+    def _eventually(self, check: Callable[[], object]) -> bool:
+        deadline, pause = time.monotonic() + self.timeout, 0.005
+        while not (passed := bool(check())) and time.monotonic() < deadline:
+            time.sleep(pause)
+            pause = min(pause * 1.5, 0.1)
+        return passed
 
     def _mismatch(self, expected: str, count: int, where: dict[str, object]) -> AssertionError:
         terms = ", ".join(f"{name}={value!r}" for name, value in where.items() if value is not None)

@@ -15,14 +15,14 @@ class Arrivals:
         self.messages: list[Message] = []
         self.deliveries: dict[str, Delivery] = {}
         self.notifications: dict[str, Notification] = {}
-        self._read = dict.fromkeys(outside.all(), 0)
+        self._read = dict.fromkeys(outside.carriers(), 0)
         self._in_inboxes: set[str] = set()
 
     def catch_up(self) -> list[Message]:
         """Returns what is new. Notifications come oldest first, and so do the messages of each service."""
         # Before the server is asked, so that it knows of every one of these.
         arrived = []
-        for name, simulator in self._outside.all().items():
+        for name, simulator in self._outside.carriers().items():
             fresh = simulator.received[self._read[name] :]
             self._read[name] += len(fresh)
             arrived += [messages.read(name, arrival) for arrival in fresh]

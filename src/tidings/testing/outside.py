@@ -22,11 +22,16 @@ class Outside:
         self.twilio = simulator.TwilioSimulator()
         self.webhook = simulator.WebhookSimulator()
         self.chat = simulator.ChatSimulator()
+        self.shop = simulator.ShopSimulator()
         # A chat message names no delivery, so only its room tells whose it is.
         self.owners: dict[str, str] = {}
 
     def all(self) -> dict[str, simulator.Simulator[Any]]:
         return {name: each for name, each in vars(self).items() if isinstance(each, simulator.Simulator)}
+
+    def carriers(self) -> dict[str, simulator.Simulator[Any]]:
+        """Those that messages arrive at."""
+        return {name: each for name, each in self.all().items() if each is not self.shop}
 
     def serving(self) -> AbstractContextManager[object]:
         return simulator.running(*self.all().values())

@@ -103,6 +103,8 @@ class Sandbox:
             "NETWORK__CA_FILE": self._credentials.ca_file,
             "RETRY__BASE_DELAY": 0.05,
             "RETRY__MAX_RETRIES": 3,
+            "CRAWLER__INTERVAL": 0.5,
+            "CRAWLER__HOST_RATE": 50,
         }
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TIDINGS_")}
         return inherited | {f"TIDINGS_{name}": str(value) for name, value in settings.items()}

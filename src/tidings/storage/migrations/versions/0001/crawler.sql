@@ -11,7 +11,7 @@ CREATE TABLE crawls (
     hops SMALLINT NOT NULL DEFAULT 0,
     failures BIGINT NOT NULL DEFAULT 0,
     depth SMALLINT NOT NULL DEFAULT 0,  -- steps of discovery from a product that somebody asked for
-    memo TEXT,  -- the page's validators, and what was read from it
+    memo TEXT,  -- what makes its next request conditional
     checked_at BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX crawls_by_turn ON crawls (host, priority, due_at);
@@ -23,9 +23,8 @@ CREATE TABLE crawl_hosts (
     holder BIGINT NOT NULL DEFAULT 0,
     leased_until BIGINT NOT NULL DEFAULT 0,
     asked_at BIGINT NOT NULL DEFAULT 0,  -- no request reached it later than this
-    delay BIGINT NOT NULL DEFAULT 0,  -- its Crawl-delay
     rest TEXT,  -- why and until when it is left alone
-    answered_at BIGINT,
+    read_at BIGINT,  -- when a product was last read from it
     discovered BIGINT NOT NULL DEFAULT 0
 ) {clustered};
 CREATE INDEX crawl_hosts_by_due ON crawl_hosts (zone, due_at);
@@ -34,7 +33,7 @@ CREATE TABLE robots_files (
     host TEXT NOT NULL,
     origin TEXT NOT NULL,
     expires_at BIGINT NOT NULL,
-    delay BIGINT NOT NULL,
+    delay BIGINT NOT NULL,  -- its Crawl-delay
     trouble TEXT,  -- why it could not be fetched
     body TEXT NOT NULL,
     PRIMARY KEY (host, origin)

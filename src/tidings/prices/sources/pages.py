@@ -1,0 +1,45 @@
+"""A product's own page."""
+
+import re
+from collections.abc import Sequence
+
+from tidings.net.getter import Get, Response
+from tidings.prices.sources.contract import MAX_BYTES, Report, Source, host_of
+from tidings.prices.sources.parsers import Parsers
+from tidings.prices.sources.parsing import PageJob
+from tidings.settings.crawler import Crawler
+
+_HTML = frozenset(("text/html", "application/xhtml+xml", ""))
+_HEADERS = ("Accept: text/html, application/xhtml+xml",)
+_CHARSET = re.compile(r"charset=\"?([\w.:-]{1,40})", re.IGNORECASE | re.ASCII)
+
+
+class PageSource(Source):
+    def __init__(self, settings: Crawler, parsers: Parsers) -> None:
+        self._settings = settings
+        self._parsers = parsers
+
+    def group(self, url: str) -> str:
+        return ""
+
+    def request(self, urls: Sequence[str]) -> Get:
+        return Get(urls[0], _HEADERS, MAX_BYTES, _HTML)
+
+    async def read(self, urls: Sequence[str], asked: str, response: Response, related: int) -> Report:
+        charset = _CHARSET.search(response.headers.get("content-type", ""))
+        selector = self._settings.selector_of(host_of(asked)) or self._settings.selector_of(host_of(urls[0]))
+        job = PageJob(response.body, _with_variant(asked, urls[0]), selector, charset and charset[1], related)
+        finding = await self._parsers.parse(job)
+        # An error page shows no price, but it may be a bot check.
+        return Report([finding] if response.status < 300 or finding.state == "blocked" else [])
+
+
+def _with_variant(reached: str, watched: str) -> str:
+    """A redirect may drop the query or fragment that names the variant, which is still the one watched."""
+    if reached == watched:
+        return reached
+    watched, _, fragment = watched.partition("#")
+    reached, _, new_fragment = reached.partition("#")
+    if "?" in watched and "?" not in reached:
+        reached += watched[watched.index("?") :]
+    return f"{reached}#{new_fragment or fragment}".removesuffix("#")

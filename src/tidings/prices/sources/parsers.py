@@ -1,0 +1,109 @@
+"""Keeps parsing from stalling the server: small answers in short slices of its loop, large ones elsewhere."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+import time
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from contextlib import suppress
+
+import msgspec
+
+from tidings.prices.sources import parsing
+from tidings.prices.sources.contract import Finding, failed, host_of
+from tidings.prices.sources.parsing import Job
+
+log = logging.getLogger(__name__)
+
+_SMALL_BYTES = 8 * 1024
+_SLICE_SECONDS = 0.002
+_IDLE_SECONDS = 60
+
+_decode = msgspec.msgpack.Decoder(Finding).decode
+
+
+class Parsers:
+    def __init__(self, processes: int) -> None:
+        self._places = asyncio.Semaphore(processes)
+        self._idle: list[tuple[Process, asyncio.TimerHandle]] = []
+        self._processes: set[Process] = set()
+        self._turn = asyncio.Lock()
+        self._spent = 0.0
+        self._warm: set[type[Job]] = set()
+
+    async def parse(self, job: Job) -> Finding:
+        if len(job.body) > _SMALL_BYTES:
+            async with self._places:
+                return await self._elsewhere(job)
+        async with self._turn:
+            if type(job) not in self._warm:
+                # The first of its kind imports its parser, which takes far longer than a slice.
+                finding = await asyncio.to_thread(job.run)
+                self._warm.add(type(job))
+                return finding
+            if self._spent > _SLICE_SECONDS:
+                self._spent = 0
+                await asyncio.sleep(0)
+            began = time.monotonic()
+            finding = job.run()
+            self._spent += time.monotonic() - began
+            return finding
+
+    async def close(self) -> None:
+        for _, timer in self._idle:
+            timer.cancel()
+        for process in self._processes:
+            self._end(process)
+        for process in self._processes:
+            await process.wait()
+
+    async def _elsewhere(self, job: Job) -> Finding:
+        process = self._take_idle() or await self._start()
+        assert process.stdin and process.stdout
+        try:
+            process.stdin.write(parsing.framed(job))
+            size = int.from_bytes(await process.stdout.readexactly(parsing.LENGTH_BYTES))
+            finding = _decode(await process.stdout.readexactly(size))
+        except asyncio.IncompleteReadError:
+            code = await process.wait()
+            if code == -signal.SIGPROF:
+                return failed(f"The page is too intricate to read within {parsing.CPU_SECONDS} s.")
+            log.warning("a page ended its parser", extra={"host": host_of(job.url), "code": code})
+            return failed("The page could not be read.")
+        timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._retire)
+        self._idle.append((process, timer))
+        return finding
+
+    def _take_idle(self) -> Process | None:
+        while self._idle:
+            process, timer = self._idle.pop()
+            timer.cancel()
+            if process.returncode is None:
+                return process
+        return None
+
+    async def _start(self) -> Process:
+        # It reads strangers' pages, so it gets none of the server's secrets.
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("TIDINGS_")}
+        process = await asyncio.create_subprocess_exec(
+            sys.executable,
+            "-P",
+            "-m",
+            parsing.__name__,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            env=variables,
+        )
+        self._processes = {process, *(other for other in self._processes if other.returncode is None)}
+        return process
+
+    def _retire(self) -> None:
+        self._end(self._idle.pop(0)[0])
+
+    @staticmethod
+    def _end(process: Process) -> None:
+        with suppress(ProcessLookupError):
+            process.kill()
