@@ -75,7 +75,7 @@ class Clicks:
     def _referrer(self, header: bytes, day: int) -> str:
         if day != self._referrers_day:
             self._referrers, self._referrers_day = {""}, day
-        if (host := visitors.referrer(header)) not in self._referrers:
+        if (host := visitors.referrer(header[: visitors.LONGEST_REFERRER])) not in self._referrers:
             if len(self._referrers) > _REFERRERS_A_DAY:
                 return OTHER_REFERRERS
             self._referrers.add(host)

@@ -17,13 +17,14 @@ Shortcut = Callable[[str, bytes, bytes | None, bool], bytes | asyncio.Future[Any
 
 # No header that frames a body, changes the connection, or tells of a prefetch.
 _PLAIN_GET = re.compile(
-    rb"GET /([\w.~-]{1,100}+)/?+(?:\?[!-~]*+)?+ HTTP/1\.1\r\n"
-    rb"(?i:(?:"
-    rb"user-agent: ([ -~]{0,512}+)"
-    rb"|referer: ([ -~]*+)"
-    rb"|connection: keep-alive"
-    rb"|(?!(?:user-agent|referer|(?:proxy-)?connection|content-length|transfer-encoding|upgrade|expect"
-    rb"|(?:sec-|x-)?purpose|x-moz):)[\w-]++:[ -~]*+"
+    rb"GET /([a-zA-Z0-9_.~-]{1,100}+)/?+(?:\?[!-~]*+)?+ HTTP/1\.1\r\n"
+    rb"(?:(?:"
+    rb"(?i:user-agent): ([ -~]{0,512}+)"
+    rb"|(?i:referer): ([ -~]*+)"
+    rb"|(?i:host):[ -~]*+"
+    rb"|(?i:connection: keep-alive)"
+    rb"|(?!(?i:user-agent|referer|connection|proxy-connection|content-length|transfer-encoding|upgrade|expect"
+    rb"|purpose|sec-purpose|x-purpose|x-moz):)[a-zA-Z0-9_-]++:[ -~]*+"
     rb")\r\n)*+\r\n"
 )
 

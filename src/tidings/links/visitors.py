@@ -24,7 +24,9 @@ _TABLET = re.compile(rb"ipad|tablet(?! pc)|kindle|silk/")
 _MOBILE = re.compile(rb"mobi|iphone|ipod|opera mini")
 _REFERRER = re.compile(rb"(?:https?|android-app)://(?:www\.)?([a-z0-9][a-z0-9._-]{0,99})(?:[:/?#]|\Z)")
 
+# What callers cut each header to, since the caches keep it.
 LONGEST_AGENT = 512
+LONGEST_REFERRER = 128
 
 
 @lru_cache(maxsize=4096)
@@ -39,7 +41,8 @@ def device(user_agent: bytes) -> int:
     return Device.tablet.value if b"android" in agent else Device.desktop.value
 
 
+@lru_cache(maxsize=4096)
 def referrer(header: bytes) -> str:
     """Empty if there is none."""
-    found = _REFERRER.match(header[:128].lower())
+    found = _REFERRER.match(header.lower())
     return found[1].decode() if found else ""
