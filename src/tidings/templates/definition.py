@@ -1,16 +1,17 @@
 """A template as it is written, and which of its variants a reader gets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, field
 
+from tidings import inputs
 from tidings.inputs import KB, Input
 
 ChannelName = Literal["inbox", "push", "email", "sms", "webhook", "chat"]
 Tag = Annotated[str, Meta(pattern=r"^[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,4}$(?!\n)")]
 
-# The most bytes that each field may come to.
+# The most bytes that each field may have, as it is written and as it is rendered.
 LIMITS = {"title": KB, "body": 64 * KB, "html": 512 * KB, "url": 8 * KB}
 
 
@@ -20,11 +21,24 @@ class Wording(Input):
     html: str | None = None
     url: str | None = None
 
+    def __post_init__(self) -> None:
+        for name, limit in LIMITS.items():
+            inputs.within(name, getattr(self, name), limit)
+
 
 class Translation(Wording):
     """`variants` holds what differs on one channel."""
 
     variants: dict[ChannelName, Wording] = {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for channel, wording in self.variants.items():
+            if wording.html is not None and channel != "email":
+                raise ValueError(f"`variants.{channel}` cannot have `html`, which only email shows")
+        self.variants = {
+            channel: wording for channel, wording in self.variants.items() if wording != Wording()
+        }
 
 
 class Definition(Translation):
@@ -42,6 +56,18 @@ class Definition(Translation):
     sender: str | None = field(default=None, name="from")
     reply_to: str | None = None
     via: dict[ChannelName, str] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not any(w.title or w.body or w.html for w in (self, *self.variants.values())):
+            raise ValueError("Give a `title`, `body` or `html`, for readers of no language in `locales`")
+        if len(set(map(plain_tag, self.locales))) < len(self.locales):
+            raise ValueError("`locales` has the same language twice, in different spellings")
+        self.locales = {tag: each for tag, each in self.locales.items() if each != Translation()}
+        for key in self.expose:
+            inputs.name("expose", key)
+        if self.category is not None:
+            inputs.name("category", self.category)
 
 
 class Source(NamedTuple):
@@ -71,7 +97,7 @@ def plain_tag(locale: str | None) -> str:
     return (locale or "").lower().replace("_", "-")
 
 
-def choose(written: list[Source], channel: str, locale: str | None) -> dict[str, Source]:
+def choose(written: Iterable[Source], channel: str, locale: str | None) -> dict[str, Source]:
     """For each field, the nearest language that has it, and within a language the channel's own."""
     wanted = plain_tag(locale) + "-"
     fitting = [

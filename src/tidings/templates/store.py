@@ -1,5 +1,7 @@
 """Versions of templates, the notifications that pin them, and each app's email layout."""
 
+import time
+
 from tidings.errors import NotFound
 from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx
@@ -66,7 +68,7 @@ def lock(tx: Tx) -> None:
 
 def add(tx: Tx, app: int, name: str, definition: Definition, layout: str | None) -> Version:
     retire(tx, app, name)
-    version = Version(tx.take("template"), app, name, tx.now, None, definition, layout)
+    version = Version(_new_ids(tx, 1), app, name, tx.now, None, definition, layout)
     tx.run(
         "INSERT INTO template_versions VALUES (:id, :app, :name, :now, NULL, :definition, :layout)",
         id=version.id,
@@ -95,9 +97,26 @@ def set_layout(tx: Tx, app: int, html: str | None) -> None:
         tx.run("INSERT INTO layouts VALUES (:app, :html)", app=app, html=html)
 
 
-def with_another_layout(tx: Tx, app: int, html: str) -> list[str]:
-    sql = "SELECT name FROM template_versions WHERE app_id = :app AND replaced_at IS NULL AND layout <> :html"
-    return tx.all(str, sql, app=app, html=html)
+def renew_layouts(tx: Tx, app: int, html: str) -> None:
+    """Replaces each current version that has another layout."""
+    sql = "SELECT id FROM template_versions WHERE app_id = :app AND replaced_at IS NULL AND layout <> :html"
+    if not (outdated := tx.all(int, sql, app=app, html=html)):
+        return
+    tx.run_batch("UPDATE template_versions SET replaced_at = :now WHERE id IN :batch", outdated, now=tx.now)
+    tx.run_batch(
+        """INSERT INTO template_versions SELECT r.id, v.app_id, v.name, :now, NULL, v.definition, :html
+        FROM ROWS(:batch, id INT, outdated INT) r JOIN template_versions v ON v.id = r.outdated""",
+        list(enumerate(outdated, _new_ids(tx, len(outdated)))),
+        now=tx.now,
+        html=html,
+    )
+
+
+def _new_ids(tx: Tx, count: int) -> int:
+    """The first of them. They rise with the clock, because a version may be compiled and cached by a
+    transaction that then rolls back, and its number must not come to mean another.
+    """
+    return tx.take("template", count, at_least=time.time_ns() // 1000)
 
 
 def pin(tx: Tx, pins: list[tuple[int, int]]) -> None:

@@ -1,17 +1,29 @@
-"""One version of a template, ready to render."""
+"""One version of a template, compiled and ready to render from any thread."""
 
 from typing import Any
 
-import minijinja
+from minijinja import safe
 
 from tidings.deliveries.models import Text
 from tidings.errors import Invalid
+from tidings.inputs import KB
+from tidings.templates import formats, markup, samples, trial
 from tidings.templates.definition import Definition, choose, sources
+from tidings.templates.engine import Engine
 from tidings.templates.failures import RenderError
+from tidings.templates.fields import Context, Field, Shared
+from tidings.templates.values import Audience
+
+# The fields that are rendered for one channel, locale and zone.
+_Plan = list[tuple[Field, Audience]]
+
+_ENGINE_BYTES = 50 * KB
+_MAX_PLANS = 5000
 
 
 class Template:
     def __init__(self, name: str, definition: Definition, layout: str | None, version: int = 0) -> None:
+        """Raises `Invalid` for a flaw in a source."""
         self.name = name
         self.version = version
         self.channels = definition.channels
@@ -20,38 +32,122 @@ class Template:
         self.sender = definition.sender
         self.reply_to = definition.reply_to
         self.via = definition.via
-        self.uses = frozenset({"user", "user.data", "actor", "items", "unsubscribe_url"})
-        self._sources = list(sources(definition))
-        self.size = sum(len(source.text) for source in self._sources)
-        self._engine = minijinja.Environment(
-            templates={source.path: source.text for source in self._sources},
-            fuel=100_000,
-            undefined_behavior="strict",
-            auto_escape_callback=lambda path: path.endswith("html"),
-        )
 
-    def check(self, data: dict[str, Any] | None, channels: list[str], actor: dict[str, Any] | None) -> None:
-        """Raises `Invalid` for a variable that is known to be missing."""
-        for channel in channels:
-            try:
-                self.render(channel, None, None, {"data": data or {}, "actor": actor})
-            except RenderError as error:
-                if "`data." in error.reason:
-                    raise Invalid(error.reason) from None
+        engine = Engine()
+        self._language = definition.locale
+        self._fields = {
+            source: Field(engine, source.field, source.path, source.text, source.locale or self._language)
+            for source in sources(definition)
+        }
+        self._layout = None if layout is None else Field(engine, "html", "layout", layout, None)
+        self._plans: dict[tuple[str, str | None, str | None], _Plan] = {}
+        self._shared = Shared({})
+
+        self.uses = frozenset().union(*map(_uses, filter(None, [*self._fields.values(), self._layout])))
+        # Roughly the memory that it takes.
+        self.size = _ENGINE_BYTES + 8 * (sum(len(source.text) for source in self._fields) + len(layout or ""))
 
     def render(
         self,
         channel: str,
         locale: str | None,
         timezone: str | None,
-        context: dict[str, Any],
+        context: Context,
         *,
         lenient: bool = False,
     ) -> Text:
-        chosen = choose(self._sources, channel, locale)
+        """Raises `RenderError`, unless `lenient`.
+
+        Calls in a row with the same `data` object share work, so it must not change between them.
+        """
+        plan = self._plans.get((channel, locale, timezone)) or self._plan(channel, locale, timezone)
+        shared = self._shared
+        if shared.data is not context.get("data") or shared.actor != context.get("actor"):
+            shared = self._shared = Shared(context)
+        texts: dict[str, str | None] = {}
+        for field, audience in plan:
+            try:
+                texts[field.name] = field.render(audience, shared, context) or None
+            except RenderError as error:
+                if not lenient:
+                    raise self._blame(field, error) from None
+                texts[field.name] = self._salvage(field, audience, shared, context)
+        if not (texts.get("title") or texts.get("body") or texts.get("html")):
+            if not lenient:
+                raise RenderError(f"Template {self.name!r} has nothing to say on {channel}")
+            texts["title"] = self.name
+        if channel == "email" and self._layout and plan:
+            texts["html"] = self._lay_out(self._layout, plan, texts, shared, context, lenient)
+        return Text(**texts)
+
+    def check(self, data: dict[str, Any] | None, channels: list[str], actor: dict[str, Any] | None) -> None:
+        """Raises `Invalid` for what would fail in the default language, whoever the reader is."""
+        fields: dict[Field, Audience] = {}
+        for channel in channels:
+            plan = self._plan(channel, None, None)
+            if channel != "inbox" and all(field.name == "url" for field, _ in plan):
+                raise Invalid(
+                    f"Template {self.name!r} has no `title` or `body` for {channel}. Name `channels`."
+                )
+            fields.update(plan)
+        context = samples.context(samples.USER, data, actor)
+        for field, audience in fields.items():
+            if error := trial.certain_failure(field, audience, context):
+                raise Invalid(f"{self._blame(field, error).reason}.{trial.advice(error.missing)}")
+
+    def _plan(self, channel: str, locale: str | None, timezone: str | None) -> _Plan:
+        if (plan := self._plans.get((channel, locale, timezone))) is None:
+            fields = [self._fields[source] for source in choose(self._fields, channel, locale).values()]
+            plan = [(field, Audience(locale or self._language, timezone, field.language)) for field in fields]
+            if len(self._plans) < _MAX_PLANS:
+                self._plans[channel, locale, timezone] = plan
+        return plan
+
+    def _salvage(self, field: Field, audience: Audience, shared: Shared, context: Context) -> str | None:
         try:
-            return Text(**{f: self._engine.render_template(s.path, **context) for f, s in chosen.items()})
-        except minijinja.TemplateError as error:
+            return field.render(audience, shared, context, lenient=True) or None
+        except RenderError:
+            return self.name if field.name == "title" else None
+
+    def _lay_out(
+        self,
+        layout: Field,
+        plan: _Plan,
+        texts: dict[str, str | None],
+        shared: Shared,
+        context: Context,
+        lenient: bool,
+    ) -> str | None:
+        html = texts.get("html")
+        if html and markup.is_document(html):
+            return html
+        audience = next((audience for field, audience in plan if field.name in ("html", "body")), plan[0][1])
+        content = html or markup.from_text(texts.get("body") or texts.get("title") or "", texts.get("url"))
+        extra = {
+            "content": safe(content),
+            "title": texts.get("title") or "",
+            "url": texts.get("url") or "",
+            "locale": audience.language or "",
+            "direction": formats.direction(audience.language),
+        }
+        try:
+            return layout.render(audience, shared, context, lenient, extra)
+        except RenderError as error:
             if lenient:
-                return Text(self.name)
-            raise RenderError(error.message) from None
+                return html
+            raise self._blame(layout, error) from None
+
+    def _blame(self, field: Field, error: RenderError) -> RenderError:
+        return RenderError(f"Template {self.name!r}, `{field.path}`: {error.reason}", missing=error.missing)
+
+
+def _uses(field: Field) -> set[str]:
+    uses = field.reads.keys() & {"user", "actor", "items", "unsubscribe_url"}
+    uses |= {"user" if blank.key else "unsubscribe_url" for blank in field.blanks}
+    of_user = field.reads.get("user", ())
+    if of_user is None or "data" in of_user:
+        uses.add("user.data")
+    # Outside a digest, the one item's actor is the send's.
+    if "items" in uses:
+        uses.add("actor")
+    return uses

@@ -1,0 +1,198 @@
+"""The part of Jinja that templates may use, and what is added to a source before it is compiled.
+
+MiniJinja's fuel pays for instructions and for strings. It does not cover a list that holds the same list
+twice, or that is added to itself or multiplied: those cost nothing to make, and end the process when they
+are printed. So here a template has no way to put a value into a list more than once.
+"""
+
+import re
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import count
+
+from tidings.templates import blanks, filters, formats
+from tidings.templates.blanks import Blank
+from tidings.templates.failures import Flaw
+from tidings.templates.tags import Tag, Token
+
+# MiniJinja recurses once for each of them.
+_MAX_ELIFS = 500
+_MAX_ARGUMENTS = 10
+
+_BLOCKS = ("if", "for", "set", "with", "macro", "filter")
+_STATEMENTS = frozenset(
+    {*_BLOCKS, *(f"end{block}" for block in _BLOCKS), "elif", "else", "break", "continue"}
+)
+_METHODS = frozenset(
+    {"upper", "lower", "title", "capitalize", "strip", "split", "startswith", "endswith", "replace", "cycle"}
+)
+# Data has no methods, so that these stay free as keys. A call becomes the filter of that name.
+_MAP_METHODS = frozenset({"items", "keys", "values", "get"})
+# With more, these repeat a value, or take quadratic time.
+_ARGUMENTS = {"map": 1, "batch": 1, "trim": 0, "strip": 0}
+# These do not pay for the length of their first argument, which they read for every item.
+_BY_FIELD = frozenset({"map", "selectattr", "rejectattr", "sort", "unique", "min", "max", "sum"})
+_MAX_FIELD = 200
+_PATH = re.compile(r"(?<![\w.|\])])[^\W\d][\w.]*$")
+
+
+@dataclass
+class Script:
+    """`reads` has each variable that it may read, with the keys that it names: None stands for any."""
+
+    text: str
+    reads: dict[str, set[str | None]]
+    words: set[str]
+    blanks: list[Blank]
+
+
+@dataclass
+class _Brackets:
+    opening: Token
+    # The filter, method or function that these call; "" for a subscript; None for a literal or a group.
+    called: str | None
+    is_format: bool = False
+    commas: int = 0
+    has_variable: bool = False
+    multiplying: bool = False
+
+
+@dataclass
+class _Reader:
+    source: str
+    reads: dict[str, set[str | None]] = field(default_factory=dict)
+    # Each replaces the characters from one offset to another.
+    edits: list[tuple[int, int, str]] = field(default_factory=list)
+    functions: set[str] = field(default_factory=lambda: {"range", "loop"})
+    calls: list[Token] = field(default_factory=list)
+    elifs: int = 0
+
+    def read(self, tag: Tag) -> None:
+        tokens = tag.tokens
+        statement = "" if tag.prints else self._statement(tokens)
+        opening = Token("symbol", "", tag.start)
+        stack = [_Brackets(opening, None)]
+        declaring = statement == "for"
+        for index, token in enumerate(tokens):
+            previous = tokens[index - 1] if index else opening
+            declaring = declaring and token.text != "in"
+            self._guard_arithmetic(previous, token, stack[-1])
+            if token.text in (",", ")") and stack[-1].is_format and previous.ends_a_value:
+                self._insert(previous.end, "|string")
+            if token.kind == "name":
+                stack[-1].has_variable |= not declaring
+                self._name(previous, token, tokens[index + 1 : index + 3])
+            elif token.text in ("(", "[", "{"):
+                stack.append(self._open(tokens, index, previous))
+            elif token.text in (")", "]", "}"):
+                closed = stack.pop()
+                self._close(closed, previous)
+                stack[-1].has_variable |= closed.has_variable
+            elif token.text == ",":
+                stack[-1].commas += 1
+                if len(stack) == 1 and not declaring and statement != "with":
+                    raise Flaw(token.start, "unexpected `,`")
+
+    def _statement(self, tokens: list[Token]) -> str:
+        word = tokens[0].text
+        if tokens[0].kind == "keyword" and word not in _STATEMENTS:
+            raise _unknown("tag", tokens[0], _STATEMENTS)
+        if word == "macro":
+            self.functions.add(tokens[1].text)
+        self.elifs += word == "elif"
+        if self.elifs > _MAX_ELIFS:
+            raise Flaw(tokens[0].start, f"a field may have at most {_MAX_ELIFS} `elif`s")
+        return word
+
+    def _name(self, previous: Token, token: Token, following: list[Token]) -> None:
+        name, is_called = token.text, following[0].text == "("
+        if previous.text == "|" or (previous.kind, previous.text) == ("keyword", "filter"):
+            if name not in filters.NAMES:
+                raise _unknown("filter", token, filters.NAMES)
+            if name in formats.FILTERS and previous.text == "|":
+                # Ours would be handed None for what is missing. This one fails, and names it.
+                self._insert(previous.start, "|string")
+        elif previous.text == ".":
+            if is_called and name in _MAP_METHODS:
+                self.edits.append((previous.start, previous.end, "|"))
+            elif is_called and name not in _METHODS:
+                raise _unknown("method", token, _METHODS | _MAP_METHODS)
+        elif name in ("varargs", "kwargs"):
+            raise Flaw(token.start, "a macro must name each of its arguments")
+        elif is_called and previous.text != "is" and not (previous.text == "not" and name in filters.TESTS):
+            self.calls.append(token)
+        else:
+            has_key = following[0].text == "." and following[1].kind == "name"
+            key = following[1].text if has_key and following[1].text not in _MAP_METHODS else None
+            self.reads.setdefault(name, set()).add(key)
+
+    def _open(self, tokens: list[Token], index: int, previous: Token) -> _Brackets:
+        token = tokens[index]
+        if token.text == "{" or not previous.ends_a_value:
+            return _Brackets(token, None)
+        if token.text == "[":
+            return _Brackets(token, "")
+        if previous.kind != "name":
+            raise Flaw(token.start, "only a macro, filter or method can be called")
+        is_filter = index > 1 and tokens[index - 2].text in ("|", "filter")
+        if is_filter and previous.text in _BY_FIELD:
+            named = tokens[index + 2].text == "="
+            first = tokens[index + (3 if named else 1) :]
+            is_plain = first[0].kind == "constant" and first[1].text in (",", ")")
+            if first[0].text != ")" and not (is_plain and len(first[0].text) <= _MAX_FIELD):
+                raise Flaw(first[0].start, f"the first argument of `{previous.text}` must be written out")
+        return _Brackets(token, previous.text, is_filter and previous.text in formats.FILTERS)
+
+    def _close(self, brackets: _Brackets, last: Token) -> None:
+        start = brackets.opening.start
+        if brackets.called is None:
+            if brackets.has_variable and (brackets.commas or brackets.opening.text != "("):
+                raise Flaw(start, "a list or map that is written out may hold only text and numbers")
+            return
+        most = _ARGUMENTS.get(brackets.called, _MAX_ARGUMENTS) if brackets.called else 1
+        if brackets.commas + (last is not brackets.opening) > most:
+            what = f"`{brackets.called}`" if brackets.called else "a subscript"
+            raise Flaw(start, f"{what} takes at most {most} argument{'s' * (most != 1)}")
+
+    def _guard_arithmetic(self, previous: Token, token: Token, brackets: _Brackets) -> None:
+        """Passes what comes before `+`, and both sides of `*`, through a filter that refuses lists."""
+        if not previous.ends_a_value:
+            if token.text in ("+", "*", "**") or (brackets.multiplying and token.kind == "keyword"):
+                raise Flaw(token.start, f"unexpected `{token.text}`")
+            return
+        goes_on = token.text in (".", "|", "(", "[") or token.kind == previous.kind == "constant"
+        if goes_on:
+            return
+        if brackets.multiplying or token.text in ("+", "*"):
+            path = _PATH.search(self.source[max(previous.end - _MAX_FIELD, 0) : previous.end])
+            self._insert(previous.end, f'|{filters.OPERAND}("{path[0] if path else ""}")')
+        brackets.multiplying = token.text == "*"
+
+    def _insert(self, offset: int, text: str) -> None:
+        self.edits.append((offset, offset, text))
+
+
+def script(source: str, tags: list[Tag]) -> Script:
+    """Raises `Flaw`. The text keeps the source's line numbers."""
+    reader = _Reader(source)
+    left_blank, numbers = blanks.find(source, tags), count()
+    for tag in tags:
+        if blank := left_blank.get(tag.start):
+            reader.edits.append((blank.start, blank.end, blanks.placeholder(next(numbers))))
+        else:
+            reader.read(tag)
+    for call in reader.calls:
+        if call.text not in reader.functions:
+            raise _unknown("function", call, frozenset(reader.functions))
+    parts, position = [], 0
+    for start, end, text in reader.edits:
+        parts += source[position:start], text
+        position = end
+    words = {token.text.strip("\"'") for tag in tags for token in tag.tokens}
+    return Script("".join(parts) + source[position:], reader.reads, words, list(left_blank.values()))
+
+
+def _unknown(what: str, token: Token, known: frozenset[str]) -> Flaw:
+    name = token.text[:50]
+    close = get_close_matches(name, known, 1, 0.7)
+    return Flaw(token.start, f"there is no {what} `{name}`" + (f"; try `{close[0]}`" if close else ""))
