@@ -15,6 +15,11 @@ Tag = Annotated[str, Meta(pattern=r"^[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,4}$
 LIMITS = {"title": KB, "body": 64 * KB, "html": 512 * KB, "url": 8 * KB}
 
 
+def tidy(text: str) -> str:
+    """Without what editors differ in, so that a file gives the same template wherever it was saved."""
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
 class Wording(Input):
     title: str | None = None
     body: str | None = None
@@ -23,7 +28,9 @@ class Wording(Input):
 
     def __post_init__(self) -> None:
         for name, limit in LIMITS.items():
-            inputs.within(name, getattr(self, name), limit)
+            if text := getattr(self, name):
+                inputs.within(name, text, limit)
+                setattr(self, name, tidy(text))
 
 
 class Translation(Wording):

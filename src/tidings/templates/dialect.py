@@ -38,7 +38,10 @@ _PATH = re.compile(r"(?<![\w.|\])])[^\W\d][\w.]*$")
 
 @dataclass
 class Script:
-    """`reads` has each variable that it may read, with the keys that it names: None stands for any."""
+    """`reads` has each variable that it may read, with the keys that it names: None stands for any.
+
+    The keys of a variable's own `data` are under a name such as `user.data`.
+    """
 
     text: str
     reads: dict[str, set[str | None]]
@@ -81,7 +84,7 @@ class _Reader:
                 self._insert(previous.end, "|string")
             if token.kind == "name":
                 stack[-1].has_variable |= not declaring
-                self._name(previous, token, tokens[index + 1 : index + 3])
+                self._name(previous, token, tokens[index + 1 : index + 5])
             elif token.text in ("(", "[", "{"):
                 stack.append(self._open(tokens, index, previous))
             elif token.text in (")", "]", "}"):
@@ -122,9 +125,10 @@ class _Reader:
         elif is_called and previous.text != "is" and not (previous.text == "not" and name in filters.TESTS):
             self.calls.append(token)
         else:
-            has_key = following[0].text == "." and following[1].kind == "name"
-            key = following[1].text if has_key and following[1].text not in _MAP_METHODS else None
+            key = _key(following)
             self.reads.setdefault(name, set()).add(key)
+            if key == "data":
+                self.reads.setdefault(f"{name}.data", set()).add(_key(following[2:]))
 
     def _open(self, tokens: list[Token], index: int, previous: Token) -> _Brackets:
         token = tokens[index]
@@ -184,12 +188,17 @@ def script(source: str, tags: list[Tag]) -> Script:
     for call in reader.calls:
         if call.text not in reader.functions:
             raise _unknown("function", call, frozenset(reader.functions))
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end, text in reader.edits:
         parts += source[position:start], text
         position = end
     words = {token.text.strip("\"'") for tag in tags for token in tag.tokens}
     return Script("".join(parts) + source[position:], reader.reads, words, list(left_blank.values()))
+
+
+def _key(following: list[Token]) -> str | None:
+    return following[1].text if following[0].text == "." and following[1].kind == "name" else None
 
 
 def _unknown(what: str, token: Token, known: frozenset[str]) -> Flaw:

@@ -13,6 +13,7 @@ from tidings.templates.values import Audience, rendering
 Context = dict[str, Any]
 
 _VARIABLES = frozenset({"user", "data", "actor", "items", "count", "unsubscribe_url"})
+_OF_THE_SEND = frozenset({"data", "actor"})
 _CONTROLS = re.compile(r" ?[\x00-\x1f\x7f-\x9f\u2028\u2029][ \x00-\x1f\x7f-\x9f\u2028\u2029]*")
 _SHARED_CHARACTERS = 1024 * KB
 
@@ -38,10 +39,17 @@ class Field:
         # The variables that it may read, each with its keys, or None for all of them.
         self.reads = {v: values.plain_keys(keys) for v, keys in script.reads.items() if v in _VARIABLES}
         self.blanks = script.blanks
+        self._data_keys = {
+            v: values.plain_keys(script.reads.get(f"{v}.data", set())) for v in ("user", "actor")
+        }
         self._engine = engine
-        self._is_shared = self.reads.keys() <= {"data", "actor"}
+        self._is_shared = self.reads.keys() <= _OF_THE_SEND
         self._is_html = name == "html"
         self._limit = LIMITS[name]
+
+    def reads_data_of(self, person: str) -> bool:
+        keys = self.reads.get(person, ())
+        return keys is None or "data" in keys
 
     def render(
         self,
@@ -75,20 +83,24 @@ class Field:
     def _run(
         self, audience: Audience, shared: Shared, context: Context, lenient: bool, given: Context
     ) -> str:
-        for name, keys in self.reads.items():
-            if name == "user":
-                given[name] = values.person(context.get(name), keys)
-            elif name in ("data", "actor"):
-                if (sealed := shared.sealed.get((self.path, name))) is None:
-                    seal = values.record if name == "data" else values.person
-                    sealed = shared.sealed[self.path, name] = seal(context.get(name), keys)
-                given[name] = sealed
+        for name in self.reads:
+            if name not in _OF_THE_SEND:
+                given[name] = self._seal(name, context.get(name))
+            elif (self.path, name) in shared.sealed:
+                given[name] = shared.sealed[self.path, name]
             else:
-                given[name] = (values.items if name == "items" else values.seal)(context.get(name))
+                given[name] = shared.sealed[self.path, name] = self._seal(name, context.get(name))
         rendering.audience, rendering.lenient = audience, lenient
         text = self._engine.run(self.path, given, lenient)
         # MiniJinja escapes slashes too, which would hide a link from all that reads the mail as text.
         return text.replace("&#x2f;", "/") if self._is_html else text
+
+    def _seal(self, name: str, value: Any) -> Any:
+        if name in self._data_keys:
+            return values.person(value, self.reads[name], self._data_keys[name])
+        if name == "data":
+            return values.record(value, self.reads[name])
+        return values.items(value) if name == "items" else values.seal(value)
 
     def _held_to_limits(self, text: str, lenient: bool) -> str:
         """Only what a caller could have sent inline."""

@@ -16,9 +16,9 @@ _KEPT = """abs batch bool capitalize count e escape first float format indent in
     striptags sum title trim truncate unique upper urlencode"""
 _DROPPED = """attr chain dateformat datetimeformat filesizeformat groupby pluralize pprint random slice
     timeformat wordcount wordwrap zip"""
-_TESTS = """boolean defined divisibleby endingwith eq equalto even false float ge greaterthan gt in int integer
-    iterable le lessthan lower lt mapping ne none number odd sameas sequence startingwith string true undefined
-    upper"""
+_TESTS = """boolean defined divisibleby endingwith eq equalto even false float ge greaterthan gt in int
+    integer iterable le lessthan lower lt mapping ne none number odd sameas sequence startingwith string true
+    undefined upper"""
 
 
 def _paid(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -26,7 +26,8 @@ _BLANK_LINES = re.compile(r"\n(?:[ \t]*+\n)+")
 
 def check_placement(source: str, tags: list[Tag]) -> None:
     """Refuses a value where even an escaped one could become markup or code."""
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for tag in tags:
         is_trusted = [token.text for token in tag.tokens[-3:-1]] == ["|", "safe"]
         parts += (
@@ -54,7 +55,7 @@ def runs_code(url: str) -> bool:
 
 
 def disarm(html: str) -> str:
-    """Points each link that would run code at `#`. A value's own quotes are escaped, so text is left alone."""
+    """Points each link that would run code at `#`. A value's quotes are escaped, so text is left alone."""
 
     def replace(found: re.Match[str]) -> str:
         if not _TAKES_A_URL.search(html, max(found.start() - 64, 0), found.start()):

@@ -8,12 +8,15 @@ from tidings.storage.transaction import Tx
 from tidings.templates.definition import Definition
 
 
-class Version(Row):
+class Heading(Row):
     id: int
     app: int
     name: str
     created_at: int
     replaced_at: int | None
+
+
+class Version(Heading):
     definition: Definition
     layout: str | None
 
@@ -27,7 +30,8 @@ def by_id(tx: Tx, version: int) -> Version | None:
     return tx.first(Version, "SELECT * FROM template_versions WHERE id = :id", id=version)
 
 
-def get(tx: Tx, app: int, name: str, version: int | None = None) -> Version:
+def get(tx: Tx, app: int, name: str, version: int) -> Version:
+    """The current one, if `version` is 0."""
     found = by_id(tx, version or current_id(tx, app, name) or 0)
     if found is None or (found.app, found.name) != (app, name):
         raise NotFound(
@@ -38,10 +42,11 @@ def get(tx: Tx, app: int, name: str, version: int | None = None) -> Version:
     return found
 
 
-def page(tx: Tx, app: int, after: str, limit: int) -> list[Version]:
+def page(tx: Tx, app: int, after: str, limit: int) -> list[Heading]:
     return tx.all(
-        Version,
-        """SELECT * FROM template_versions WHERE app_id = :app AND name > :after AND replaced_at IS NULL
+        Heading,
+        """SELECT id, app_id, name, created_at, replaced_at FROM template_versions
+        WHERE app_id = :app AND name > :after AND replaced_at IS NULL
         ORDER BY name LIMIT :limit""",
         app=app,
         after=after,
@@ -49,10 +54,11 @@ def page(tx: Tx, app: int, after: str, limit: int) -> list[Version]:
     )
 
 
-def history(tx: Tx, app: int, name: str, before: int, limit: int) -> list[Version]:
+def history(tx: Tx, app: int, name: str, before: int, limit: int) -> list[Heading]:
     return tx.all(
-        Version,
-        """SELECT * FROM template_versions WHERE app_id = :app AND name = :name AND id < :before
+        Heading,
+        """SELECT id, app_id, name, created_at, replaced_at FROM template_versions
+        WHERE app_id = :app AND name = :name AND id < :before
         ORDER BY id DESC LIMIT :limit""",
         app=app,
         name=name,

@@ -1,4 +1,4 @@
-"""Finds the tags of a source and their tokens, by the same rules as MiniJinja, which does not show its own."""
+"""Finds the tags of a source and their tokens, by the rules of MiniJinja, which does not show its own."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ class Token(NamedTuple):
 
 
 class Tag(NamedTuple):
-    """`{{ … }}` if it prints, or else `{% … %}`, whose first token is a keyword. The last token is its end."""
+    """`{{ … }}` if it prints, or else `{% … %}`, whose first token is a keyword. The last is its end."""
 
     start: int
     prints: bool

@@ -7,7 +7,7 @@ from minijinja import safe
 from tidings.deliveries.models import Text
 from tidings.errors import Invalid
 from tidings.inputs import KB
-from tidings.templates import formats, markup, samples, trial
+from tidings.templates import contexts, formats, markup, trial
 from tidings.templates.definition import Definition, choose, sources
 from tidings.templates.engine import Engine
 from tidings.templates.failures import RenderError
@@ -70,11 +70,11 @@ class Template:
                 texts[field.name] = field.render(audience, shared, context) or None
             except RenderError as error:
                 if not lenient:
-                    raise self._blame(field, error) from None
+                    raise _blame(field, error) from None
                 texts[field.name] = self._salvage(field, audience, shared, context)
         if not (texts.get("title") or texts.get("body") or texts.get("html")):
             if not lenient:
-                raise RenderError(f"Template {self.name!r} has nothing to say on {channel}")
+                raise RenderError(f"there is no title or body for {channel}")
             texts["title"] = self.name
         if channel == "email" and self._layout and plan:
             texts["html"] = self._lay_out(self._layout, plan, texts, shared, context, lenient)
@@ -84,16 +84,20 @@ class Template:
         """Raises `Invalid` for what would fail in the default language, whoever the reader is."""
         fields: dict[Field, Audience] = {}
         for channel in channels:
-            plan = self._plan(channel, None, None)
-            if channel != "inbox" and all(field.name == "url" for field, _ in plan):
+            if not self.covers(channel):
                 raise Invalid(
-                    f"Template {self.name!r} has no `title` or `body` for {channel}. Name `channels`."
+                    f"Template {self.name!r} has no title or body for {channel}. Name other `channels`."
                 )
-            fields.update(plan)
-        context = samples.context(samples.USER, data, actor)
+            fields.update(self._plan(channel, None, None))
+        context = contexts.sample(contexts.SAMPLE_USER, data, actor)
         for field, audience in fields.items():
             if error := trial.certain_failure(field, audience, context):
-                raise Invalid(f"{self._blame(field, error).reason}.{trial.advice(error.missing)}")
+                raise Invalid(
+                    f"Template {self.name!r}, {_blame(field, error).reason}.{trial.advice(error.missing)}"
+                )
+
+    def covers(self, channel: str) -> bool:
+        return any(field.name != "url" for field, _ in self._plan(channel, None, None))
 
     def _plan(self, channel: str, locale: str | None, timezone: str | None) -> _Plan:
         if (plan := self._plans.get((channel, locale, timezone))) is None:
@@ -135,17 +139,17 @@ class Template:
         except RenderError as error:
             if lenient:
                 return html
-            raise self._blame(layout, error) from None
+            raise _blame(layout, error) from None
 
-    def _blame(self, field: Field, error: RenderError) -> RenderError:
-        return RenderError(f"Template {self.name!r}, `{field.path}`: {error.reason}", missing=error.missing)
+
+def _blame(field: Field, error: RenderError) -> RenderError:
+    return RenderError(f"`{field.path}`: {error.reason}", missing=error.missing)
 
 
 def _uses(field: Field) -> set[str]:
     uses = field.reads.keys() & {"user", "actor", "items", "unsubscribe_url"}
     uses |= {"user" if blank.key else "unsubscribe_url" for blank in field.blanks}
-    of_user = field.reads.get("user", ())
-    if of_user is None or "data" in of_user:
+    if field.reads_data_of("user"):
         uses.add("user.data")
     # Outside a digest, the one item's actor is the send's.
     if "items" in uses:

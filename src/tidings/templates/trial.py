@@ -1,27 +1,26 @@
 """Tries a field as a send is accepted, to refuse what would fail whoever the reader is."""
 
 import re
-from typing import Any
 
-from tidings.templates import samples
+from tidings.templates import contexts
 from tidings.templates.failures import RenderError
 from tidings.templates.fields import Context, Field, Shared
 from tidings.templates.values import TOO_MUCH, Audience
 
 # Stands for any value in a user's `data`: it is true, a number and a date.
 _ANY_VALUE = 1_800_000_000
-_NOBODY: dict[str, Any] = dict.fromkeys(samples.USER) | {"id": "-"}
 
 
 def certain_failure(field: Field, audience: Audience, context: Context) -> RenderError | None:
     """`context` has a sample reader."""
     if not _failure(field, audience, context):
         return None
-    # What the reader has, or lacks, may be the cause, or may lead another way. So may a digest.
-    somebody = samples.USER | {"data": dict.fromkeys(field.words, _ANY_VALUE)}
+    # What the reader or the actor has, or lacks, may be the cause, or may lead another way. So may a digest.
+    somebody = contexts.SAMPLE_USER | {"data": dict.fromkeys(field.words, _ANY_VALUE)}
     errors = []
-    for reader, count in ((somebody, 1), (_NOBODY, 2)):
-        error = _failure(field, audience, samples.context(reader, context["data"], context["actor"], count))
+    for reader, count in ((somebody, 1), (contexts.person(None), 2)):
+        actor = context["actor"] and context["actor"] | {"name": reader["name"], "data": reader["data"]}
+        error = _failure(field, audience, contexts.sample(reader, context["data"], actor, count))
         if error is None:
             return None
         errors.append(error)
@@ -37,12 +36,13 @@ def _failure(field: Field, audience: Audience, context: Context) -> RenderError 
 
 
 def _is_the_senders(error: RenderError, field: Field) -> bool:
-    root = re.split(r"[.\[]", error.missing or "")[0]
-    if root in ("data", "actor") or error.reason == TOO_MUCH:
+    missing = error.missing or ""
+    if missing.startswith(("actor.data.", "actor.data[")):
+        return False
+    if re.match(r"(data|actor)\b", missing) or error.reason == TOO_MUCH:
         return True
     # Any other name may be a loop's variable or the like, which stands for a part of these.
-    of_user = field.reads.get("user", ())
-    return "items" not in field.reads and of_user is not None and "data" not in of_user
+    return not ("items" in field.reads or field.reads_data_of("user") or field.reads_data_of("actor"))
 
 
 def advice(missing: str | None) -> str:

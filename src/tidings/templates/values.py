@@ -121,13 +121,17 @@ def record(fields: dict[str, Any] | None, keys: Sequence[str] | None = None) -> 
     return {key: seal(fields[key]) for key in keys if key in fields}
 
 
-def person(fields: dict[str, Any] | str | None, keys: Sequence[str] | None = None) -> dict[str, Any] | str:
+def person(
+    fields: dict[str, Any] | str | None,
+    keys: Sequence[str] | None = None,
+    data_keys: Sequence[str] | None = None,
+) -> dict[str, Any] | str:
     if not isinstance(fields, dict):
         return fields or _NULL
     sealed: dict[str, Any] = Person() if keys is None else {}
     for key in fields if keys is None else keys:
         if key == "data":
-            sealed[key] = record(fields.get(key))
+            sealed[key] = record(fields.get(key), None if keys is None else data_keys)
         elif key in fields:
             value = fields[key]
             sealed[key] = value if type(value) is str else seal(value)
