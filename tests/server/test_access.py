@@ -18,6 +18,8 @@ OPEN = {
     "POST /v1/receipts",
     "OPTIONS /v1/receipts",
     "POST /v1/receipts/twilio/{app}/{name}",
+    *(f"POST /v1/accounts/{a}" for a in ("register", "login", "verify", "forgot", "reset", "redeem")),
+    *(f"{method} /account/{page}/{{token}}" for method in ("GET", "POST") for page in ("verify", "reset")),
 }
 # Open to Twilio's signature, and so forbidden to any key.
 SIGNED = {"POST /v1/receipts/twilio/{app}/{name}"}
@@ -30,9 +32,20 @@ SEND_ONLY = {
 }
 OPERATOR_ONLY = {
     *("POST /v1/apps", "GET /v1/apps", "PUT /v1/apps/{app}"),
+    *("GET /v1/apps/{app}/accounts", "PUT /v1/apps/{app}/accounts"),
     *("POST /v1/keys", "GET /v1/keys", "DELETE /v1/keys/{key}", "GET /metrics"),
 }
 EVERY = {f"{route.method} {route.path}" for route in ALL_ROUTES}
+ME = {line for line in EVERY if line.split("/")[1:3] == ["v1", "me"]}
+FOR_APPS = EVERY - OPEN - OPERATOR_ONLY - ME
+ENDLESS = {"GET /v1/me/stream", "GET /v1/me/socket"}
+POST = {
+    "id": "post",
+    "author": "ada",
+    "title": "private",
+    "task": "private",
+    "send_at": "2030-01-01T00:00:00Z",
+}
 TOKEN = {"platform": "apns", "token": "ab" * 32}
 
 
@@ -40,27 +53,41 @@ def with_key(api, scope):
     return Api(api.url, api.post("/v1/keys", {"scope": scope})["key"])
 
 
-def answering(client, status):
+def with_token(api, user):
+    return Api(api.url, api.post(f"/v1/users/{user}/tokens")["token"])
+
+
+def path_of(route, values):
+    return route.path.format(**{name: values.get(name, 0) for name, _ in route.parameters})
+
+
+def answering(client, status, among=EVERY):
     """The routes that answer this client with this status."""
     return {
-        f"{route.method} {route.path}"
+        line
         for route in ALL_ROUTES
-        if client.request(route.method, route.path.format(**{n: 0 for n, _ in route.parameters})).status_code
-        == status
+        if (line := f"{route.method} {route.path}") in among
+        and client.request(route.method, path_of(route, {})).status_code == status
     }
 
 
 def test_only_the_listed_routes_are_open(api):
-    for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": f"Basic {api.key}"}):
+    ended, live = with_token(api, "ada"), with_token(api, "ada")
+    ended.post("/v1/me/logout")
+    wrong = ("Bearer wrong", f"Basic {api.key}", f"Bearer {ended.key}", f"Bearer {live.key[:-2]}")
+    foreign = {"Authorization": f"Bearer {live.key}", "Tidings-App": "default"}
+    for headers in ({}, foreign, *({"Authorization": credentials} for credentials in wrong)):
         with httpx.Client(base_url=api.url, headers=headers, trust_env=False, verify=False) as client:
             assert EVERY - answering(client, 401) == OPEN
             assert client.get("/v1/users").headers["www-authenticate"] == "Bearer"
 
 
 def test_each_scope_opens_its_own_routes_and_no_others(api):
-    assert answering(with_key(api, "full").http, 403) == OPERATOR_ONLY | SIGNED
+    assert answering(with_key(api, "full").http, 403) == OPERATOR_ONLY | SIGNED | ME
     assert EVERY - answering(with_key(api, "send").http, 403) == OPEN - SIGNED | SEND_ONLY
     assert EVERY - answering(with_key(api, "receipts").http, 403) == OPEN - SIGNED | RECEIPTS_ONLY
+    assert answering(api.http, 403, ME) == ME
+    assert answering(with_token(api, "ada").http, 403, EVERY - ME) == EVERY - ME - OPEN | SIGNED
 
 
 def test_a_key_is_shown_once_stored_as_a_hash_and_revoked_at_once(api, shared_server):
@@ -121,57 +148,79 @@ def test_a_send_only_key_cannot_redirect_a_user_made_in_the_same_batch(api):
     assert (second["error"]["status"], api.get("/v1/users/ada")["email"]) == (403, "a@example.com")
 
 
-def test_no_route_shows_or_changes_another_apps_data(api):
+def private_life(api):
+    """Gives the user ada things that say "private", and returns values for the paths that lead to them."""
     api.load(
         [{"id": "ada", "name": "private", "topics": ["news", "followers:private"], "blocks": ["private-b"]}]
     )
     api.put("/v1/topics/news", {"name": "private"})
     api.put("/v1/users/ada/followers/private-f")
-    device = api.post("/v1/users/ada/devices", {"platform": "apns", "token": "ab"})["id"]
+    api.put("/v1/users/ada/preferences", {"categories": {"private": {"push": False}}})
+    api.put("/v1/categories/kind", {"label": "Shared with every user"})
     sent = api.deliver(topics=["news"], title="private", channels=["inbox"])["id"]
-    post = {
-        "id": "post",
-        "author": "ada",
-        "title": "private",
-        "task": "private",
-        "send_at": "2030-01-01T00:00:00Z",
+    values = {
+        "user": "ada",
+        "topic": "news",
+        "item": sent,
+        "device": api.post("/v1/users/ada/devices", {"platform": "apns", "token": "ab"})["id"],
+        "session": api.post("/v1/users/ada/tokens")["id"],
+        "alias": api.post("/v1/links", {"url": "https://example.com/private"})["alias"],
+        "name": "kind",
+        "post": "post",
+        "other": "bob",
+        "follower": "bob",
     }
-    waiting = api.post("/v1/posts", post)["id"]
+    return [values | {"notification": number} for number in (sent, api.post("/v1/posts", POST)["id"])]
+
+
+def requests(among, all_values):
+    return [
+        (route, path_of(route, values))
+        for values in all_values
+        for route in ALL_ROUTES
+        if f"{route.method} {route.path}" in among
+    ]
+
+
+def snapshot(api, all_values):
+    # These two tell the time.
+    reads = {line for line in FOR_APPS if line.startswith("GET") and not line.endswith(("queues", "export"))}
+    return [api.http.get(path).text for _, path in requests(reads, all_values)]
+
+
+def check_kept_out(response, route):
+    assert "private" not in response.text, route.path
+    if {"notification", "item", "device", "post", "session"}.intersection(dict(route.parameters)):
+        refused(response, 404)
+
+
+def test_no_route_shows_or_changes_another_apps_data(api):
+    values = private_life(api)
     api.post("/v1/apps", {"name": f"{api.app}-other"})
     stranger = Api(api.url, api.post("/v1/keys", {"app": f"{api.app}-other"})["key"])
     assert holds_nothing(stranger)
 
-    def requests(method=None):
-        for notification in (sent, waiting):
-            values = {
-                "user": "ada",
-                "topic": "news",
-                "notification": notification,
-                "item": sent,
-                "device": device,
-            }
-            values |= {"post": "post", "other": "bob", "follower": "bob"}
-            for route in ALL_ROUTES:
-                if f"{route.method} {route.path}" not in OPEN | OPERATOR_ONLY and method in (
-                    None,
-                    route.method,
-                ):
-                    yield (
-                        route,
-                        route.path.format(**{name: values.get(name, 0) for name, _ in route.parameters}),
-                    )
-
-    def snapshot():
-        return [api.http.get(path).text for _, path in requests("GET") if path != "/v1/queues"]
-
-    before = snapshot()
-    for route, path in requests():
+    before = snapshot(api, values)
+    for route, path in requests(FOR_APPS, values):
         stranger.put("/v1/users/ada")
-        response = stranger.http.request(route.method, path)
-        assert "private" not in response.text, path
-        if {"notification", "item", "device", "post"}.intersection(dict(route.parameters)):
-            refused(response, 404)
+        check_kept_out(stranger.http.request(route.method, path), route)
     stranger.post("/v1/users/ada/devices", {"platform": "apns", "token": "ab"})
-    assert stranger.post("/v1/posts", post)["id"] != waiting
-    assert snapshot() == before
+    assert stranger.post("/v1/posts", POST)["id"] != values[1]["notification"]
+    assert snapshot(api, values) == before
     assert api.get("/v1/queues")["brakes"] == []
+
+
+def test_no_route_shows_a_user_token_anothers_data_or_lets_it_change_any(api):
+    values = private_life(api)
+    api.post("/v1/apps", {"name": f"{api.app}-other"})
+    before = snapshot(api, values)
+    # A neighbour in the same app, and the holder of the same id in another.
+    for app, user in ((api, "eve"), (Api(api.url, app=f"{api.app}-other"), "ada")):
+        for route, path in requests(ME - ENDLESS, values[:1]):
+            token = app.post(f"/v1/users/{user}/tokens")["token"]
+            response = app.http.request(route.method, path, headers={"Authorization": f"Bearer {token}"})
+            assert response.status_code != 401
+            check_kept_out(response, route)
+    api.put("/v1/users/eve")
+    api.delete("/v1/users/eve")
+    assert snapshot(api, values) == before
