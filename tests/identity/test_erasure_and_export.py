@@ -2,16 +2,23 @@
 
 import base64
 
+import pytest
 from visitors import PASSWORD, as_user, attempt, code_in, enter, problem, verified
 
 from embedded import in_seconds, names
 from harness import eventually
+from tidings import clock
 from tidings.actions import erasing, exporting
 from tidings.deliveries import erasures
 
 USER, NAME, EMAIL, PHONE = "zq-lovelace", "Augusta Zq", "Zq.King@example.com", "+14155550177"
 TOKEN, WORDS = "c0ffee" * 10, "zq-diagnosis"
 TRACES = (USER, NAME, EMAIL, PHONE[1:], TOKEN, WORDS, base64.b64encode(WORDS.encode()).decode())
+
+
+@pytest.fixture(autouse=True)
+def waits_for_the_whole_erasure(monkeypatch):
+    monkeypatch.setattr(erasing, "_PATIENCE", 60)
 
 
 def everything(server):
@@ -52,6 +59,8 @@ def live_a_little(server):
     server.put(f"/v1/users/eve/blocks/{USER}")
     user = as_user(server, USER)
     user.put(f"/v1/me/blocks/{WORDS}")
+    user.put("/v1/me/preferences", {"categories": {WORDS: {"sms": False}}})
+    user.put(f"/v1/me/stream/clients/{WORDS}", {"last_event_id": "0"})
     user.post("/v1/me/watches", {"url": "http://127.0.0.1:9/kettle"})
 
     file = {"filename": "results.txt", "content": TRACES[-1]}
@@ -104,6 +113,18 @@ def test_erasure_leaves_no_trace_in_any_table_or_file(site):
     problem(server.http.get(f"/v1/users/{USER}"), 404)
     server.deliver(users=[USER], title="Welcome", idempotency_key=f"results:{USER}")
     assert [item["title"] for item in server.inbox(USER)] == ["Welcome"]
+
+
+def test_erasure_reaches_what_waits_for_quiet_hours_or_a_digest(site):
+    server, hour = site(), clock.to_datetime(clock.now()).hour
+    quiet = {"start": f"{(hour - 1) % 24:02}:00", "end": f"{(hour + 3) % 24:02}:00"}
+    server.put(f"/v1/users/{USER}", {"name": NAME, "email": EMAIL, "quiet_hours": quiet})
+    for fields in ({}, {"digest": {"key": "likes", "window": 3600}}):
+        sent = server.send(users=[USER], title=WORDS, channels=["email"], **fields)
+        eventually(lambda sent=sent: server.outcomes(sent)[USER][0] == "delayed")
+    server.delete(f"/v1/users/{USER}")
+    assert traces(server, TRACES) == set()
+    assert [server.count(table) for table in ("waiting", "deliveries", "preferences")] == [0] * 3
 
 
 def test_a_user_erases_their_own_account_with_the_addresses_that_it_had(site, smtp):
@@ -171,7 +192,8 @@ def test_an_export_holds_everything_and_a_users_own_only_what_is_theirs_to_see(s
     contents = [delivery.pop("content") for delivery in export["deliveries"]]
     assert export["deliveries"] == server.items(f"{path}/deliveries") and {"title": WORDS} in contents
     assert (export["followers"], export["blocks"], export["unsubscribed"]) == (["bob"], [WORDS], ["offers"])
-    assert len(export["watches"]) == len(export["suppressions"]) == 1
+    assert export["preferences"] == server.get(f"{path}/preferences")
+    assert len(export["clients"]) == len(export["watches"]) == len(export["suppressions"]) == 1
 
     own = user.get("/v1/me/export")
     assert export.keys() - own.keys() == {"followers", "deliveries"}

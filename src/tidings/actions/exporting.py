@@ -90,21 +90,26 @@ class Export:
         }
 
     async def _pages(self, read: _Pages) -> AsyncIterator[Sequence[object]]:
+        def page(tx: Tx, place: Any) -> tuple[Sequence[object], Any]:
+            return read(tx, place) if self._is_there(tx) else ((), None)
+
         place = None
         while True:
-            items, place = await self._core.database.read(read, place)
+            items, place = await self._core.database.read(page, place)
             yield items
             if place is None:
                 return
 
     async def _inbox(self) -> AsyncIterator[Sequence[object]]:
         before: int | None = inboxes.NEWEST
-        while before is not None:
-            if not await self._core.database.glance(users.ids_of, [self._user.number]):
-                return  # Erased meanwhile, and the id may be somebody else's.
+        while before is not None and await self._core.database.glance(self._is_there):
             page = await self._reader.read(self._user.app, self._user.id, before, _PAGE, False)
             yield page.items
             before = page.before
+
+    def _is_there(self, tx: Tx) -> bool:
+        """Once the user is erased the lists end, since the id may be somebody else's."""
+        return bool(users.ids_of(tx, [self._user.number]))
 
     def _sessions(self, tx: Tx, after: int | None) -> tuple[Sequence[object], int | None]:
         found = sessions.page(tx, self._user.number, 0, after or 0, _PAGE)

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 from tidings.storage.engines import Engine
 
-_MOST_BYTES = 16 << 20
+_MOST_BYTES = 8 << 20
 # The server's writer waits meanwhile.
 _PATIENCE_MS = 250
 
