@@ -11,8 +11,18 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
 
+# How far the cluster's one clock, the database's, is ahead of this machine's.
+_lead = 0
+
+
 def now() -> int:
-    return time.time_ns() // 1_000_000
+    return time.time_ns() // 1_000_000 + _lead
+
+
+def follow(reading: int, asked_at: int) -> None:
+    """Keeps to another clock, which showed `reading` at some moment between `asked_at` and now."""
+    global _lead
+    _lead += min(reading - asked_at, 0) + max(reading - now(), 0)
 
 
 def to_datetime(moment: int) -> datetime:

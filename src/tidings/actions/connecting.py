@@ -7,7 +7,7 @@ from tidings.apps import hooks, webhook_secrets
 from tidings.apps.hooks import Hook
 from tidings.apps.keyring import Caller
 from tidings.errors import Conflict, Invalid, NotFound
-from tidings.pipeline.core import Core
+from tidings.pipeline.core import RECONFIGURED, Core
 from tidings.pipeline.dispatch.announcer import mirror_hooks
 from tidings.pipeline.dispatch.fleet import Fleet
 from tidings.providers import registry, store
@@ -35,8 +35,8 @@ async def save_provider(core: Core, fleet: Fleet, caller: Caller, name: str, sec
         except BaseException:
             await configured.provider.close()
             raise
-        await fleet.stop(app, name)
-        fleet.start(app, configured)
+        core.pubsub.tell_others(RECONFIGURED, None)
+        await fleet.replace(app, section, configured)
 
 
 async def delete_provider(core: Core, fleet: Fleet, app: int, name: str) -> None:
@@ -47,8 +47,8 @@ async def delete_provider(core: Core, fleet: Fleet, app: int, name: str) -> None
         # Asked of the database, because one that could not be started has no route.
         if not await core.database.write(store.delete, core.signer, app, name):
             raise NotFound(f"This app has no provider {name!r}.")
-        core.routes.remove(app, name)
-        await fleet.stop(app, name)
+        core.pubsub.tell_others(RECONFIGURED, None)
+        await fleet.remove(app, name)
 
 
 def add_hook(tx: Tx, core: Core, app: int, url: str, events: list[str]) -> Hook:

@@ -11,6 +11,7 @@ from tidings.errors import Conflict, Invalid, NotFound
 from tidings.pipeline import control
 from tidings.pipeline.core import Core
 from tidings.pipeline.dispatch.fleet import Fleet
+from tidings.pipeline.dispatch.worker import Health
 from tidings.pipeline.ledger import Ledger
 from tidings.queue import controls, outbox
 from tidings.queue.controls import Brake
@@ -69,8 +70,12 @@ def brakes(core: Core, app: int) -> list[views.Brake]:
 
 def providers(core: Core, fleet: Fleet, app: int) -> list[views.Provider]:
     shown = []
-    for worker in fleet.of_app(app):
-        configured, health = worker.configured, worker.health()
+    healths = fleet.vitals.of_providers()
+    for (owner, name), configured in fleet.providers.items():
+        if owner not in (app, None):
+            continue
+        # With no worker alive, nothing goes out through it.
+        health = healths.get((owner, name)) or Health(True, False, 0, 0, 0, {})
         state = "throttled" if health.throttled else "ok"
         if {Brake(app), Brake(app, "", configured.name)} & core.bus.controls.brakes:
             state = "paused"
@@ -89,7 +94,7 @@ def providers(core: Core, fleet: Fleet, app: int) -> list[views.Provider]:
                 last_error=error,
                 last_error_at=clock.maybe_datetime(error_at),
                 fallback=configured.fallback,
-                settings=None if (worker.app, configured.name) in fleet.fixed else configured.keys,
+                settings=None if (owner, name) in fleet.fixed else configured.keys,
             )
         )
     return shown

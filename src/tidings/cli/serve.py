@@ -17,6 +17,7 @@ def add_serve(parser: Parser) -> None:
         choices=["api", "redirect", "worker", "crawler"],
         help="do only this; may be repeated (default: everything)",
     )
+    parser.add_argument("--workers", type=int, metavar="N", help="processes to start, in a cluster")
     parser.flag("--json", "write the log as JSON, also on a terminal")
     parser.set_defaults(run=_serve)
 
@@ -24,6 +25,6 @@ def add_serve(parser: Parser) -> None:
 def _serve(arguments: Arguments) -> Exit:
     from tidings import server
 
-    flags = {name: getattr(arguments, name) for name in ("host", "port", "data", "paused", "role")}
+    flags = {name: getattr(arguments, name) for name in ("host", "port", "data", "paused", "role", "workers")}
     flags["config"] = settings_file(arguments.config)
     return Exit(server.main(flags | {"log_format": "json" if arguments.json else None}))

@@ -14,7 +14,7 @@ from tidings.errors import CannotStart
 from tidings.local.findings import Finding
 from tidings.settings import Settings
 from tidings.signing import Signer
-from tidings.storage import engines, migrate
+from tidings.storage import migrate, postgres
 from tidings.storage.transaction import Connection
 
 _MB = 1 << 20
@@ -117,11 +117,11 @@ def _is_locked(path: Path) -> bool:
 def _postgres(url: str) -> Stored:
     import psycopg  # Slow to import, and most installs are on SQLite.
 
-    engine = engines.Postgres(url)
+    engine = postgres.Postgres(url)
     stored = Stored(f"The {engine.description}")
     locks = f"""SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-        AND (classid::bigint << 32 | objid::bigint) = {engine.LOCK}"""
+        AND (classid::bigint << 32 | objid::bigint) = {postgres.SOLE_SERVER}"""
     try:
         with closing(engine.connect(writer=False)) as connection:
             theirs = _one(connection, "SELECT extract(epoch FROM clock_timestamp())")

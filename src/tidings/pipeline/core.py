@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from tidings.apps.hooks import Hook
 from tidings.audience.directory import Directory
 from tidings.deliveries.ids import DeliveryIds
 from tidings.deliveries.notifications import Library
 from tidings.links.tracking import Tracker
-from tidings.live.pubsub import PubSub
+from tidings.live.pubsub import PubSub, Subject
 from tidings.net.guard import Guard
 from tidings.pipeline.routes import Routes
 from tidings.queue.bus import Bus
@@ -18,6 +19,13 @@ from tidings.signing import Signer
 from tidings.storage.database import Database
 from tidings.telemetry import Metrics
 from tidings.templates.catalog import Catalog
+
+if TYPE_CHECKING:
+    from tidings.live.valkey import Valkey
+
+_INTERRUPTED: Subject[int] = Subject("interrupted", int)
+# Brakes, weights, hooks or providers have changed, which every process keeps in memory.
+RECONFIGURED: Subject[None] = Subject("reconfigured", None)
 
 
 @dataclass(slots=True)
@@ -38,12 +46,21 @@ class Core:
     ids: DeliveryIds
     # By app. A mirror of the table, which whoever changes that replaces after the commit.
     hooks: dict[int, list[Hook]]
+    # Only in a cluster. The replica is for redirects, if there is one.
+    valkey: "Valkey | None" = None
+    replica: Database | None = None
     # Told an app's id when something of its was paused or cancelled, so that workers decide afresh.
     on_interrupt: list[Callable[[int], None]] = field(default_factory=list)
 
     # Until when bulk transactions are kept shorter, because high-priority sends are about. Loop time.
     hurried_until: float = 0
 
+    def __post_init__(self) -> None:
+        self.pubsub.listen(_INTERRUPTED, self._interrupted)
+
     def interrupt(self, app: int) -> None:
+        self.pubsub.publish(_INTERRUPTED, app)
+
+    def _interrupted(self, app: int) -> None:
         for listener in self.on_interrupt:
             listener(app)

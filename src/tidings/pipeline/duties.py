@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from tidings import clock
 from tidings.errors import Unavailable
 from tidings.inbox import buckets
 from tidings.pipeline import rescue
@@ -13,11 +14,16 @@ from tidings.pipeline.claim import Crashed, reap
 from tidings.pipeline.core import Core
 from tidings.pipeline.dispatch.worker import Worker
 from tidings.queue import outbox
+from tidings.storage import rota
+from tidings.storage.database import concurrent
 from tidings.storage.transaction import Tx
 
 log = logging.getLogger(__name__)
 
+_take_turn = concurrent(rota.take_turn)
+
 CREDIT_SECONDS = 30
+_ASKS_SECONDS = 5
 _MERGE_ROWS = 4000
 # With this many buckets waiting, reads start to suffer, and merging stops giving way to sending.
 _FAR_BEHIND = 64
@@ -39,6 +45,19 @@ async def repeat(
         if interval:
             with suppress(TimeoutError):
                 await asyncio.wait_for(sooner.wait(), interval)
+
+
+async def once_in(core: Core, name: str, interval: float, duty: Callable[[], Awaitable[object]]) -> None:
+    """As `repeat`, but in a cluster only one process does each round."""
+    if not core.database.engine.shared:
+        return await repeat(duty, interval)
+
+    async def if_it_is_ours() -> None:
+        database, beat = core.database, round(interval * clock.SECOND)
+        if await database.read(rota.is_due, name) and await database.write(_take_turn, name, beat):
+            await duty()
+
+    return await repeat(if_it_is_ours, min(interval / 4, _ASKS_SECONDS))
 
 
 async def end_overdue_jobs(core: Core) -> None:

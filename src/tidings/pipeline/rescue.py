@@ -13,6 +13,7 @@ from tidings.pipeline.core import Core
 from tidings.pipeline.ledger import Ledger, set_targets, targets_of
 from tidings.pipeline.record import Settlement, settle
 from tidings.queue import outbox
+from tidings.queue.lanes import Lane
 from tidings.queue.outbox import SUSPECT, Job, Kind
 from tidings.storage.transaction import Tx
 
@@ -38,9 +39,18 @@ async def after_crash(core: Core, crash: Crashed) -> None:
         await core.database.write_bulk(outbox.shelve, crash.jobs, _SHELVED_FOR)
 
 
-def take_back_leases(tx: Tx, core: Core) -> int:
-    """At the start of the only server, whoever held a lease is dead."""
-    jobs = outbox.load(tx, outbox.claimed(tx))
+async def take_back_lapsed(core: Core) -> None:
+    """In a cluster, a worker is known to be dead only by its leases."""
+    if await core.database.glance(outbox.claimed, ending_by := clock.now() + outbox.LAPSING):
+        taken_back = await core.database.write_bulk(take_back_leases, core, ending_by)
+        log.warning("resuming jobs whose worker has gone silent", extra={"jobs": taken_back})
+
+
+def take_back_leases(tx: Tx, core: Core, ending_by: int = clock.NEVER) -> int:
+    """At the start of the only server that is all of them, since whoever held one is dead."""
+    jobs = [
+        job for job in outbox.load(tx, outbox.claimed(tx, ending_by)) if job.token and job.due_at <= ending_by
+    ]
     repeaters = []
     for job in jobs:
         # A shelved job was in nobody's hands, and looking into it would stop the server from starting.
@@ -50,6 +60,7 @@ def take_back_leases(tx: Tx, core: Core) -> int:
                 repeaters.append(job)
         job.token, job.due_at = None, tx.now - outbox.LEASE
     outbox.save(tx, jobs)
+    tx.after_commit(core.relay.notice, {Lane.parse(job.lane): tx.now for job in jobs if not job.held})
     _release(tx, core, repeaters, "Internal error: the server died each time that it sent this")
     return len(jobs)
 

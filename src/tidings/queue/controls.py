@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from tidings.apps import store as apps
 from tidings.queue.lanes import EXPANSION, Lane
 from tidings.storage.transaction import Tx
 
@@ -36,6 +37,13 @@ class Controls:
     def forget_weights(self, tasks: list[tuple[int, str]]) -> None:
         for task in tasks:
             self.task_weights.pop(task, None)
+
+
+def load(tx: Tx) -> Controls:
+    stored = Controls()
+    stored.brakes, stored.task_weights = load_brakes(tx), load_task_weights(tx)
+    stored.app_weights = {app.id: app.weight for app in apps.list_apps(tx)}
+    return stored
 
 
 def load_brakes(tx: Tx) -> frozenset[Brake]:

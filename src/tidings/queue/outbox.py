@@ -9,7 +9,9 @@ from tidings.queue.lanes import Lane
 from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx
 
-LEASE = 30 * clock.SECOND
+LEASE = 24 * clock.SECOND
+# For this last part of a lease no send starts, and in a cluster its job may be taken back.
+LAPSING = 4 * clock.SECOND
 # A decision to send holds for this long, which is what makes a mute take effect within a second.
 DECISION_HOLDS = 700
 # A job with this many strikes runs alone, so that the next failure can be pinned on it.
@@ -81,15 +83,22 @@ def delete(tx: Tx, ids: list[int]) -> None:
 
 
 def load(tx: Tx, ids: list[int]) -> list[Job]:
-    return (
-        tx.all(Job, "SELECT * FROM jobs WHERE id IN :ids ORDER BY due_at, id FOR UPDATE", ids=ids)
-        if ids
-        else []
-    )
+    """Whoever changes a job holds its notification's lock, and takes that first."""
+    if not ids:
+        return []
+    if tx.shared:
+        sql = """SELECT id FROM notifications WHERE id IN (SELECT notification_id FROM jobs WHERE id IN :ids)
+            ORDER BY id FOR UPDATE"""
+        tx.all(int, sql, ids=ids)
+    return tx.all(Job, "SELECT * FROM jobs WHERE id IN :ids ORDER BY due_at, id FOR UPDATE", ids=ids)
 
 
 def take(tx: Tx, wanted: Mapping[Lane, int], *, most_jobs: int) -> dict[Lane, list[Job]]:
     """From each lane its oldest due jobs, until they cover the recipients wanted. A suspect comes alone."""
+    if tx.shared:
+        # Or every worker would choose the same jobs, and all but one would get none.
+        tx.lock(lane.key for lane in wanted)
+        tx.now = clock.now()
     heads = tx.all(
         tuple[str, list[tuple[int, int, int]]],
         """SELECT r.lane, (SELECT LIST(id, size, strikes) FROM (
@@ -103,7 +112,8 @@ def take(tx: Tx, wanted: Mapping[Lane, int], *, most_jobs: int) -> dict[Lane, li
     by_key = {lane.key: lane for lane in wanted}
     taken: dict[Lane, list[Job]] = {lane: [] for lane in wanted}
     for job in load(tx, _choose((wanted[by_key[key]], jobs) for key, jobs in heads)):
-        taken[by_key[job.lane]].append(job)
+        if job.due_at <= tx.now and not job.held:  # Another process may have changed it meanwhile.
+            taken[by_key[job.lane]].append(job)
     return taken
 
 
@@ -154,8 +164,14 @@ def loads(tx: Tx) -> list[LaneLoad]:
     )
 
 
-def claimed(tx: Tx) -> list[int]:
-    return tx.all(int, "SELECT id FROM jobs WHERE token IS NOT NULL")
+def claimed(tx: Tx, ending_by: int = clock.NEVER) -> list[int]:
+    return tx.all(int, "SELECT id FROM jobs WHERE token IS NOT NULL AND due_at <= :by", by=ending_by)
+
+
+def is_being_served(tx: Tx, lane: Lane) -> bool:
+    """For a lane whose jobs are all due at once, unless they are claimed."""
+    sql = "SELECT id FROM jobs WHERE lane = :lane AND held = 0 AND due_at > :soon LIMIT 1"
+    return bool(tx.all(int, sql, lane=lane.key, soon=tx.now + LAPSING))
 
 
 def overdue(tx: Tx, limit: int) -> list[tuple[int, int]]:

@@ -16,6 +16,8 @@ class Relay:
         self._database = database
         self._bus = bus
         self._timers: dict[Lane, tuple[int, asyncio.TimerHandle]] = {}
+        # Set when an offer may have been lost, to have the sweep come at once.
+        self.missed = asyncio.Event()
 
     def notice(self, due: dict[Lane, int]) -> None:
         """Each of these lanes has a job that is due at that time."""
@@ -27,12 +29,12 @@ class Relay:
             elif due_at - now < 2 * SWEEP_SECONDS * clock.SECOND:
                 self._set_timer(lane, due_at, now)
 
-    def report(self, next_due: dict[Lane, int]) -> None:
-        """As `notice`, from a worker that has looked: none of these lanes has a job due any sooner."""
+    def report(self, next_due: dict[Lane, int], seen_at: int = clock.NEVER) -> None:
+        """As `notice`, from a worker that has looked since `seen_at`: none of them has a job due sooner."""
         now = clock.now()
         for lane, due_at in next_due.items():
             if due_at > now:
-                self._bus.withdraw(lane)
+                self._bus.withdraw(lane, seen_at)
         self.notice(next_due)
 
     async def sweep(self) -> None:

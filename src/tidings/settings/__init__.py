@@ -100,6 +100,12 @@ class Settings(Input):
     api_key: Annotated[str, Meta(min_length=16, pattern=r"^[!-~]+\Z")] | None = None
     secret: Annotated[str, Meta(min_length=16)] | None = None
     database_url: str | None = None
+    # With it, this process is one node of a cluster.
+    valkey_url: str | None = None
+    # A read-only copy of the database, for redirects.
+    replica_url: str | None = None
+    # Processes to start on this machine.
+    workers: Annotated[int, Meta(ge=1, le=256)] = 1
     public_url: str | None = None
     # For staging: every other address is suppressed.
     only_to: list[Annotated[str, Meta(min_length=1)]] | None = None
@@ -155,7 +161,13 @@ def load(flags: Mapping[str, object], environment: Mapping[str, str]) -> Setting
             inputs.convert(merged, Settings, strict=False)
         except Invalid as error:
             raise CannotStart(f"Bad setting in {source}: {error.detail}") from None
-    return msgspec.convert(merged, Settings, strict=False)
+    chosen = msgspec.convert(merged, Settings, strict=False)
+    # Only now, since each of these may come from another place.
+    if (chosen.valkey_url or chosen.replica_url) and not chosen.database_url:
+        raise CannotStart("`valkey_url` and `replica_url` need PostgreSQL. Set TIDINGS_DATABASE_URL too.")
+    if chosen.workers > 1 and not chosen.valkey_url:
+        raise CannotStart("Several `workers` are a cluster. Set TIDINGS_DATABASE_URL and TIDINGS_VALKEY_URL.")
+    return chosen
 
 
 def _from_variable(name: str, value: str) -> dict[str, Any]:

@@ -20,6 +20,7 @@ class Cache(Generic[Key, Value]):
         self._entries: OrderedDict[Key, tuple[Value, float, int]] = OrderedDict()
         self._invalidations = 0
         self._lock = threading.RLock()
+        self.on_invalidate: Callable[[tuple[Key, ...] | None], None] | None = None
 
     def get(self, key: Key) -> Value | None:
         entry = self._entries.get(key)
@@ -50,14 +51,21 @@ class Cache(Generic[Key, Value]):
         return value
 
     def invalidate(self, *keys: Key) -> None:
-        with self._lock:
-            self._invalidations += 1
-            for key in keys:
-                self._drop(key)
+        self.drop(keys)
+        if self.on_invalidate and keys:
+            self.on_invalidate(keys)
 
     def clear(self) -> None:
+        self.drop(None)
+        if self.on_invalidate:
+            self.on_invalidate(None)
+
+    def drop(self, keys: Iterable[Key] | None) -> None:
+        """In this process alone. None is everything."""
         with self._lock:
-            self.invalidate(*self._entries)
+            self._invalidations += 1
+            for key in list(self._entries) if keys is None else keys:
+                self._drop(key)
 
     def _drop(self, key: Key) -> None:
         if entry := self._entries.pop(key, None):

@@ -5,16 +5,18 @@ import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar, TypeVarTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple, cast
 
 from tidings.errors import CannotStart, TidingsError, Unavailable
 from tidings.storage import migrate
-from tidings.storage.engines import Engine
-from tidings.storage.transaction import Connection, Tx
+from tidings.storage.engines import Engine, Mode
+from tidings.storage.transaction import Connection, OutOfTurn, Tx
 
 T = TypeVar("T")
 Item = TypeVar("Item")
 Arguments = TypeVarTuple("Arguments")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +24,17 @@ _READERS = 4
 _MAX_GROUP = 500
 _CROWDED = 8
 _TURNS_TO_RETURN = 5
+
+
+def concurrent(function: Function) -> Function:
+    """In a cluster, writes take turns, but for those that this wraps. They lock whatever they change."""
+    wrapped = partial(function)
+    wrapped.concurrent = True  # type: ignore[attr-defined]
+    return cast(Function, wrapped)
+
+
+class _GaveWay(Exception):
+    """A concurrent transaction has waited long for a lock, and was rolled back."""
 
 
 class _Write(NamedTuple):
@@ -46,37 +59,50 @@ class _Session:
             self._connection = self._engine.connect(writer=self._writer)
         return self._connection
 
-    def run(self, function: Callable[..., T], *arguments: Any) -> tuple[T, Tx]:
-        try:
-            connection = self._begin()
-            tx = Tx(connection, self._engine.dialect)
-            result = function(tx, *arguments)
-            connection.execute("COMMIT")
-        except Exception as error:
-            self._roll_back()
-            if cause := self._engine.outage(error):
-                if not self.failing:
-                    log.error("database unavailable", extra={"cause": cause})
-                self.failing = True
-                detail = "The database is full or out of reach; the server's log has the cause. Try again."
-                raise Unavailable(detail, retry_after=1) from error
-            raise
+    def run(self, mode: Mode, function: Callable[..., T], *arguments: Any) -> tuple[T, Tx]:
+        engine = self._engine
+        while True:
+            try:
+                connection = self._begin(mode)
+                tx = Tx(connection, engine.dialect, shared=engine.shared, concurrent=mode is Mode.CONCURRENT)
+                result = function(tx, *arguments)
+                connection.execute("COMMIT")
+                break
+            except OutOfTurn:
+                self._roll_back()
+                mode = Mode.IN_TURN
+            except Exception as error:
+                self._roll_back()
+                if not engine.is_contention(error):
+                    self._raise_if_outage(error)
+                    raise
+                if mode is Mode.CONCURRENT:
+                    raise _GaveWay from None
         if tx.writes or not self._writer:
             self.failing = False
         return result, tx
 
-    def _begin(self) -> Connection:
-        begin = self._engine.begin_write if self._writer else self._engine.begin_read
+    def _raise_if_outage(self, error: Exception) -> None:
+        if cause := self._engine.outage(error):
+            if not self.failing:
+                log.error("database unavailable", extra={"cause": cause})
+            self.failing = True
+            if not self._engine.in_process:
+                self.close()  # It may lead to a server that is no longer the primary.
+            detail = "The database is full or out of reach; the server's log has the cause. Try again."
+            raise Unavailable(detail, retry_after=1) from error
+
+    def _begin(self, mode: Mode) -> Connection:
         if self._connection is not None:
             try:
-                self._connection.execute(begin)
+                self._engine.begin(self._connection, mode)
             except Exception as error:
                 if not self._engine.outage(error):
                     raise
                 self.close()  # The database restarted while this connection lay idle.
             else:
                 return self._connection
-        self.connection().execute(begin)
+        self._engine.begin(self.connection(), mode)
         return self.connection()
 
     def _roll_back(self) -> None:
@@ -108,6 +134,7 @@ class Database:
     def open(self) -> None:
         """Takes the database for this server, and brings its tables up to date."""
         try:
+            self.engine.admit(self._writer.connection())
             migrate.upgrade(self.engine, self._writer.connection())
         except Exception as error:
             if not isinstance(error, CannotStart) and (cause := self.engine.outage(error)):
@@ -135,7 +162,7 @@ class Database:
     async def glance(self, function: Callable[[Tx, *Arguments], T], *arguments: *Arguments) -> T:
         """As `read`, for a few lookups by key, which SQLite answers sooner than a thread wakes."""
         if self.engine.in_process:
-            return _finish(*self._loop_reader.run(function, *arguments))
+            return _finish(*self._loop_reader.run(Mode.READ, function, *arguments))
         return await self.read(function, *arguments)
 
     def write(self, function: Callable[[Tx, *Arguments], T], *arguments: *Arguments) -> asyncio.Future[T]:
@@ -164,7 +191,7 @@ class Database:
     def _read(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> tuple[T, Tx]:
         session = self._idle_readers.pop()
         try:
-            return session.run(function, *arguments)
+            return session.run(Mode.READ, function, *arguments)
         finally:
             self._idle_readers.append(session)
 
@@ -188,6 +215,14 @@ class Database:
                 await self._commit([self._bulk.popleft()])
         self._committer = None
 
+    def _refuse_waiting(self, outage: Unavailable) -> None:
+        """Each would otherwise wait out a connection attempt of its own, one after the other."""
+        self._gathering.clear()
+        for queue in (self._urgent, self._bulk):
+            while queue:
+                for future in queue.popleft().futures:
+                    _resolve(future, outage)
+
     async def _let_callers_return(self) -> None:
         """After a crowded commit, gives those just answered a few turns to join the next.
 
@@ -198,13 +233,22 @@ class Database:
 
     async def _commit(self, group: list[_Write]) -> None:
         loop = asyncio.get_running_loop()
+        apart = self.engine.shared and all(hasattr(write.function, "concurrent") for write in group)
+        mode = Mode.CONCURRENT if apart else Mode.IN_TURN
         try:
-            results, tx = await loop.run_in_executor(self._write_thread, self._writer.run, _apply, group)
+            results, tx = await loop.run_in_executor(
+                self._write_thread, self._writer.run, mode, _apply, group
+            )
+        except _GaveWay:
+            self._bulk.extend(group)  # Behind the others, which need not wait for the same lock.
+            return
         except Exception as error:  # noqa: BLE001 - it is handed to the callers.
             singles = [single for write in group for single in _singles(write)]
             if len(singles) == 1 or isinstance(error, Unavailable):
                 for write in singles:
                     _resolve(write.futures[0], error)
+                if isinstance(error, Unavailable) and not self.engine.in_process:
+                    self._refuse_waiting(error)
             else:
                 # One of them is at fault, and must not take the rest with it.
                 middle = len(singles) // 2

@@ -1,31 +1,40 @@
-"""All that differs between SQLite and PostgreSQL, apart from their SQL: connecting, locking and failing."""
+"""What differs between databases, apart from their SQL: connecting, locking and failing. And SQLite's way."""
 
+import enum
 import fcntl
-import re
 import sqlite3
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
 
 from tidings.errors import CannotStart
-from tidings.storage.sql import Dialect, PostgresDialect, SqliteDialect
+from tidings.storage.sql import Dialect, SqliteDialect
 from tidings.storage.transaction import Connection
 
-_ONE_SERVER = "Another Tidings server is using {}. Stop it first: an embedded database has one server."
+ONE_SERVER = "Another Tidings server is using {}. Stop it first, or make a cluster: see docs/cluster.md."
+
+
+class Mode(enum.Enum):
+    READ = enum.auto()
+    # One at a time in the whole install, so a function may read and then write with no thought of races.
+    IN_TURN = enum.auto()
+    # Beside any other. It locks what it needs, and gives way if it has to wait long.
+    CONCURRENT = enum.auto()
 
 
 class Engine(ABC):
     dialect: Dialect
     description: str
     sqlalchemy_url: str
-    begin_read: str
-    begin_write: str
+    # Whether other processes write to it too.
+    shared = False
     # Whether a small read is cheaper than the trip to a thread.
     in_process: bool
 
     @abstractmethod
-    def connect(self, *, writer: bool) -> Connection:
-        """The writer's connection also holds the lock that keeps a second server out."""
+    def connect(self, *, writer: bool) -> Connection: ...
+
+    @abstractmethod
+    def begin(self, connection: Connection, mode: Mode) -> None: ...
 
     @abstractmethod
     def outage(self, error: BaseException) -> str | None:
@@ -34,14 +43,19 @@ class Engine(ABC):
     @abstractmethod
     def has_table(self, connection: Connection, name: str) -> bool: ...
 
+    def is_contention(self, error: BaseException) -> bool:
+        """Whether the transaction only lost to another, and may be run again."""
+        return False
+
+    def admit(self, connection: Connection) -> None:  # noqa: B027
+        """Raises `CannotStart` unless this server may use the database beside whoever else does."""
+
     def close(self) -> None:  # noqa: B027
         """Releases what outlives the connections."""
 
 
 class Sqlite(Engine):
     sqlalchemy_url = "sqlite://"
-    begin_read = "BEGIN"
-    begin_write = "BEGIN IMMEDIATE"
     in_process = True
 
     _OUTAGES = frozenset(
@@ -62,7 +76,7 @@ class Sqlite(Engine):
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             self._lock.close()
-            raise CannotStart(_ONE_SERVER.format(path)) from None
+            raise CannotStart(ONE_SERVER.format(path)) from None
         path.touch(mode=0o600)
 
     def connect(self, *, writer: bool) -> Connection:
@@ -83,6 +97,9 @@ class Sqlite(Engine):
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
+    def begin(self, connection: Connection, mode: Mode) -> None:
+        connection.execute("BEGIN" if mode is Mode.READ else "BEGIN IMMEDIATE")
+
     def outage(self, error: BaseException) -> str | None:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         return str(error) if code in self._OUTAGES else None
@@ -92,56 +109,3 @@ class Sqlite(Engine):
 
     def close(self) -> None:
         self._lock.close()
-
-
-class Postgres(Engine):
-    sqlalchemy_url = "postgresql+psycopg://"
-    begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-    begin_write = "BEGIN"
-    in_process = False
-
-    LOCK = int.from_bytes(b"tidings")
-    # Every query is a lookup by key. Statistics lag behind a table that grows by the second, and would
-    # otherwise have the planner read all of it.
-    _PLANNER = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "enable_bitmapscan", "jit")
-
-    def __init__(self, url: str) -> None:
-        import psycopg  # Slow to import, and most installs are on SQLite.
-
-        self._driver: Any = psycopg
-        try:
-            given = psycopg.conninfo.conninfo_to_dict(url)
-        except psycopg.Error:
-            raise CannotStart("`database_url` must be like postgresql://user:password@host/name.") from None
-        self._options = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10} | given
-        self.dialect = PostgresDialect()
-        self.description = (
-            f"PostgreSQL database {given.get('dbname', '')} on {given.get('host', 'this machine')}"
-        )
-
-    def connect(self, *, writer: bool) -> Connection:
-        options = self._options | {"client_encoding": "utf8"}
-        connection: Connection = self._driver.connect(**options, autocommit=True, prepare_threshold=None)
-        connection.execute(";".join(f"SET {setting} = off" for setting in self._PLANNER))
-        if writer:
-            self._lock(connection)
-        return connection
-
-    def _lock(self, connection: Connection) -> None:
-        # A killed server's session may take a moment to end.
-        connection.execute("SET lock_timeout = '2s'")
-        try:
-            connection.execute("SELECT pg_advisory_lock(%s)", [self.LOCK])
-        except self._driver.errors.LockNotAvailable:
-            connection.close()
-            raise CannotStart(_ONE_SERVER.format(f"the {self.description}")) from None
-        connection.execute("RESET lock_timeout")
-
-    def outage(self, error: BaseException) -> str | None:
-        if isinstance(error, CannotStart):
-            return error.detail
-        failures = self._driver.OperationalError, self._driver.errors.ReadOnlySqlTransaction
-        return re.sub(r"\s+", " ", str(error)) if isinstance(error, failures) else None
-
-    def has_table(self, connection: Connection, name: str) -> bool:
-        return connection.execute("SELECT to_regclass(%s)", [name]).fetchone()[0] is not None

@@ -1,9 +1,10 @@
 """Brings the tables up to date at start, with Alembic."""
 
 from pathlib import Path
+from typing import cast
 
 from tidings.errors import CannotStart
-from tidings.storage.engines import Engine
+from tidings.storage.engines import Engine, Mode
 from tidings.storage.transaction import Connection
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
@@ -15,7 +16,7 @@ def revisions() -> list[str]:
 
 
 def upgrade(engine: Engine, connection: Connection) -> None:
-    """The caller holds the database's lock."""
+    """Nodes that start together take turns, and all but the first find nothing to do."""
     known = revisions()
     if engine.has_table(connection, "alembic_version"):
         for (found,) in connection.execute("SELECT version_num FROM alembic_version").fetchall():
@@ -37,7 +38,7 @@ def _run_alembic(engine: Engine) -> None:
     try:
         with source.begin() as connection:
             # Our connections commit each statement unless told; a crash must leave no half-made schema.
-            connection.exec_driver_sql(engine.begin_write)
+            engine.begin(cast(Connection, connection.connection.dbapi_connection), Mode.IN_TURN)
             options = config.Config(attributes={"connection": connection})
             options.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
             command.upgrade(options, "head")

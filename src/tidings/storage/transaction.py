@@ -1,6 +1,7 @@
 """What a store function is handed: one open transaction, on either database."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from hashlib import blake2b
 from typing import Any, Protocol, TypeVar, TypeVarTuple
 
 import msgspec
@@ -25,12 +26,21 @@ class Connection(Protocol):
     def close(self) -> None: ...
 
 
+class OutOfTurn(BaseException):
+    """Rolls a concurrent transaction back, to run it again in its turn. No handler of errors may catch it."""
+
+
 class Tx:
     """A function that writes may be rolled back and run again, so it changes nothing but through here."""
 
-    __slots__ = ("_connection", "_dialect", "callbacks", "now", "writes")
+    __slots__ = ("_connection", "_dialect", "callbacks", "concurrent", "now", "shared", "writes")
 
-    def __init__(self, connection: Connection, dialect: Dialect) -> None:
+    def __init__(
+        self, connection: Connection, dialect: Dialect, *, shared: bool = False, concurrent: bool = False
+    ) -> None:
+        # Whether other processes write too, and whether this may run beside any of their transactions.
+        self.shared = shared
+        self.concurrent = concurrent
         self._connection = connection
         self._dialect = dialect
         self.now = clock.now()
@@ -69,6 +79,17 @@ class Tx:
         values = {"floor": at_least, "count": count, "name": counter}
         last: int = self._connection.execute(self._dialect.statement(sql), values).fetchall()[0][0]
         return last - count + 1
+
+    def take_turn(self) -> None:
+        """For the rare case in a `concurrent` function that its own locks do not cover."""
+        if self.concurrent:
+            raise OutOfTurn
+
+    def lock(self, names: Iterable[str]) -> None:
+        """Keeps other processes from what these names stand for, until the commit."""
+        if self.shared:
+            keys = sorted({int.from_bytes(blake2b(n.encode(), digest_size=7).digest()) for n in names})
+            self.all(int, "SELECT count(pg_advisory_xact_lock(k.value)) FROM EACH(:keys) k", keys=keys)
 
     def counter(self, name: str) -> int:
         return self.all(int, "SELECT value FROM counters WHERE name = :name", name=name)[0]

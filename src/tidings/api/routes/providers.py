@@ -147,7 +147,8 @@ async def rotate_hook_secret(call: Call, hook: int, body: Rotation) -> Hook:
 async def delete_hook(call: Call, hook: int) -> None:
     """Delete a hook, and the events that wait for it."""
     await call.core.database.write(connecting.delete_hook, call.core, call.app, hook)
-    call.services.fleet.announcer.forget(hook)
+    if announcer := call.services.fleet.announcer:
+        announcer.forget(hook)
 
 
 def _unknown(name: str) -> NotFound:
@@ -155,7 +156,7 @@ def _unknown(name: str) -> NotFound:
 
 
 def _hook(call: Call, hook: hooks.Hook, with_secret: bool) -> Hook:
-    failed_at, error = call.services.fleet.announcer.failures.get(hook.id, (None, None))
+    failed_at, error = call.services.fleet.vitals.of_hook(hook.id) or (None, None)
     return Hook(
         id=str(hook.id),
         url=chat_addresses.shown(hook.url),

@@ -33,10 +33,9 @@ async def readiness(call: Call) -> Health:
 @routes.add("GET /metrics", access=Access.OPERATOR)
 async def metrics(call: Call) -> Content:
     """Prometheus metrics, for all apps."""
-    workers = call.services.fleet.workers
-    down = {w.configured.name: False for w in workers} | {
-        w.configured.name: True for w in workers if w.health().down
-    }
+    down: dict[str, bool] = {}
+    for (_, name), health in call.services.fleet.vitals.of_providers().items():
+        down[name] = health.down or down.get(name, False)
 
     def read(tx: Tx) -> list[LaneGauge]:
         names = {app.id: app.name for app in apps.list_apps(tx)}

@@ -13,7 +13,7 @@ from tidings.apps.hooks import Hook
 from tidings.audience import users
 from tidings.deliveries.status import Channel, backoff
 from tidings.errors import Unavailable
-from tidings.pipeline.core import Core
+from tidings.pipeline.core import RECONFIGURED, Core
 from tidings.pipeline.events import BATCH_SIZE, Batch, Happening, lane_of
 from tidings.providers.contract import Outcome, Verdict
 from tidings.providers.webhook import Webhook
@@ -110,8 +110,7 @@ class Announcer:
         del self._waits[hook]
 
     def _hook_of(self, lane: Lane) -> Hook | None:
-        active = (hook for hook in self._core.hooks.get(lane.app, ()) if not hook.disabled)
-        return next((hook for hook in active if lane_of(hook) == lane), None)
+        return _active_hook(self._core.hooks, lane)
 
     async def _send(self, post: _Post) -> Outcome:
         answers: asyncio.Queue[Outcome] = asyncio.Queue()
@@ -120,11 +119,14 @@ class Announcer:
         return await answers.get()
 
     def _claim(self, tx: Tx, lane: Lane) -> _Post | None:
-        hook = self._hook_of(lane)
+        if tx.shared and outbox.is_being_served(tx, lane):
+            return None  # Another process has it, and a hook gets one request at a time.
+        # Another process may have added the hook just now.
+        hook = _active_hook(hooks.load(tx) if tx.shared else self._core.hooks, lane)
         jobs = outbox.take(tx, {lane: BATCH_SIZE}, most_jobs=BATCH_SIZE)[lane]
         if hook is None or not jobs:
             outbox.delete(tx, [job.id for job in jobs])
-            tx.after_commit(self._core.relay.report, outbox.next_due(tx, [lane]))
+            tx.after_commit(self._core.relay.report, outbox.next_due(tx, [lane]), tx.now)
             return None
 
         first, batch = jobs[0], msgspec.json.decode(jobs[0].payload, type=Batch)
@@ -163,9 +165,14 @@ class Announcer:
         return msgspec.json.encode({"type": "events", "timestamp": events[-1]["timestamp"], "data": events})
 
 
+def _active_hook(by_app: dict[int, list[Hook]], lane: Lane) -> Hook | None:
+    return next((h for h in by_app.get(lane.app, ()) if not h.disabled and lane_of(h) == lane), None)
+
+
 def mirror_hooks(tx: Tx, core: Core) -> None:
     """For whoever has changed the table."""
     tx.after_commit(setattr, core, "hooks", hooks.load(tx))
+    tx.after_commit(core.pubsub.tell_others, RECONFIGURED, None)
 
 
 def _disable(tx: Tx, core: Core, hook: Hook, reason: str) -> None:

@@ -15,13 +15,16 @@ from tidings.pipeline.ledger import Target
 from tidings.pipeline.record import Report, record
 from tidings.providers.contract import Outcome, Send, Verdict
 from tidings.queue import outbox
+from tidings.storage.database import concurrent
 
 log = logging.getLogger(__name__)
+
+_record = concurrent(record)
 
 _INTERVAL = 0.1
 _BATCH = 800
 _HURRIED_BATCH = 300
-_RENEW_AFTER = outbox.LEASE / clock.SECOND / 3
+_RENEW_AFTER = outbox.LEASE / clock.SECOND / 4
 
 
 class Holding:
@@ -34,7 +37,9 @@ class Holding:
         self.lease = lease
         self.send = send
         self.renewed = now
-        self.good_until = now + min(outbox.DECISION_HOLDS, job.expires_at - clock.now()) / clock.SECOND
+        # The process may have stalled since the claim, and the job be another's by now.
+        left = min(job.expires_at, job.due_at - outbox.LAPSING - outbox.DECISION_HOLDS) - clock.now()
+        self.good_until = now + min(outbox.DECISION_HOLDS, left) / clock.SECOND
         self.open = {id(target): target for target, _ in lease.cleared}
         self.report = Report(job.id, job.token or 0, job.due_at - outbox.LEASE, lease.due_at)
 
@@ -110,7 +115,7 @@ class Recorder:
         token, reports = outbox.new_token(), [report for _, report in batch]
         while True:
             try:
-                held = await self._core.database.write_bulk(record, self._core, reports, token)
+                held = await self._core.database.write_bulk(_record, self._core, reports, token)
                 break
             except Unavailable:
                 await asyncio.sleep(0.5)

@@ -14,6 +14,7 @@ from tidings import clock
 from tidings.deliveries.models import Style, Text
 from tidings.errors import Unavailable
 from tidings.limits.pacer import Pacer
+from tidings.limits.shared_pacer import SharedPacer
 from tidings.pipeline import rescue
 from tidings.pipeline.claim import Claimed, Crashed, Lease, claim
 from tidings.pipeline.core import Core
@@ -25,8 +26,11 @@ from tidings.providers.contract import Attachment, Done, Message, Provider, Reci
 from tidings.providers.registry import Configured
 from tidings.queue.lanes import Lane, Priority
 from tidings.storage.cache import Cache
+from tidings.storage.database import concurrent
 
 log = logging.getLogger(__name__)
+
+_claim = concurrent(claim)
 
 _TICK = 0.05
 _HURRIED_FOR = 2
@@ -35,6 +39,8 @@ _SMALL = 32
 
 
 class Health(NamedTuple):
+    """One worker's, or added up over a cluster."""
+
     down: bool
     throttled: bool
     window: int
@@ -53,9 +59,13 @@ class Worker:
         self._recorder = Recorder(core, configured.name, self._wake)
         self._overflow = Overflow(core.bus.controls, core.settings.queue.open_low_lanes)
         self._flight = Flight(configured, self._recorder, self._overflow.sources, self._wake)
-        self._pacer = (
-            Pacer(configured.rate, self._loop.time(), configured.ramp_up) if configured.rate else None
-        )
+        self._pacer: Pacer | None = None
+        if (rate := configured.rate) and core.valkey:
+            self._pacer = SharedPacer(
+                rate, configured.ramp_up, core.valkey, f"{app or 0}:{configured.name}", self._wake
+            )
+        elif rate:
+            self._pacer = Pacer(rate, self._loop.time(), configured.ramp_up)
         self._prepared: Cache[tuple[int, int], Send] = Cache(16)
         # At most one claim for the bulk, and one for lanes that have just come, each with what it asked for.
         self._claims: dict[bool, tuple[asyncio.Task[None], int]] = {}
@@ -202,7 +212,9 @@ class Worker:
         claimed = Claimed([], Counter())
         try:
             try:
-                claimed = await (database.write if urgent else database.write_bulk)(claim, self._core, wanted)
+                claimed = await (database.write if urgent else database.write_bulk)(
+                    _claim, self._core, wanted
+                )
             except Crashed as crash:
                 await rescue.after_crash(self._core, crash)
         except Exception as error:

@@ -35,3 +35,6 @@ CREATE TABLE providers (
     section TEXT NOT NULL,  -- encrypted
     PRIMARY KEY (app_id, name)
 );
+
+-- When each periodic duty of a cluster is next due.
+CREATE TABLE duties (name TEXT PRIMARY KEY, due_at BIGINT NOT NULL) {clustered};

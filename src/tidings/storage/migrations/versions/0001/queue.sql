@@ -15,6 +15,7 @@ CREATE TABLE jobs (
 );
 CREATE INDEX jobs_by_lane ON jobs (lane, due_at, id) WHERE held = 0;
 CREATE INDEX jobs_by_notification ON jobs (notification_id, kind);
+CREATE INDEX jobs_by_lease ON jobs (due_at) WHERE token IS NOT NULL;
 CREATE INDEX jobs_by_expiry ON jobs (expires_at);
 
 CREATE TABLE brakes (

@@ -1,0 +1,5 @@
+import sys
+
+from tidings.server import main
+
+sys.exit(main({}))

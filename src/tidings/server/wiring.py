@@ -1,0 +1,169 @@
+"""Builds the parts of a server, for the roles that it has."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from typing import Any
+
+from tidings import clock, telemetry
+from tidings.actions import identity, retention, shortening, streaming
+from tidings.actions.inboxes import Inboxes
+from tidings.api.asgi import Application
+from tidings.api.call import Services
+from tidings.api.routes import ROUTES
+from tidings.apps import hooks
+from tidings.apps import store as apps
+from tidings.apps.keyring import Keyring
+from tidings.audience.directory import Directory
+from tidings.deliveries.ids import DeliveryIds
+from tidings.deliveries.notifications import Library
+from tidings.errors import CannotStart
+from tidings.links.tracking import Tracker
+from tidings.live.pubsub import PubSub
+from tidings.net.guard import Guard
+from tidings.pipeline import duties, merge, receipts, rescue, timers
+from tidings.pipeline.accept import Acceptor
+from tidings.pipeline.core import Core
+from tidings.pipeline.dispatch.fleet import Fleet
+from tidings.pipeline.expander import Expander
+from tidings.pipeline.routes import Routes
+from tidings.prices import service as prices
+from tidings.providers import registry
+from tidings.queue import controls
+from tidings.queue.bus import Bus
+from tidings.queue.relay import SWEEP_SECONDS, Relay
+from tidings.server import cluster, data_folder
+from tidings.settings import Settings
+from tidings.signing import Signer
+from tidings.storage import facts
+from tidings.storage.database import Database
+from tidings.storage.engines import Sqlite
+from tidings.storage.postgres import Postgres
+from tidings.storage.transaction import Tx
+from tidings.templates.catalog import Catalog
+from tidings.web import accounts, redirects, reference, unsubscribe
+
+log = logging.getLogger("tidings.server")
+
+_DOCUMENTED = [*ROUTES, *unsubscribe.routes, *accounts.routes]
+ALL_ROUTES = [*_DOCUMENTED, *reference.routes_for(_DOCUMENTED)]
+_PROBES = ("/healthz", "/readyz", "/metrics")
+
+
+@asynccontextmanager
+async def running(chosen: Settings) -> AsyncIterator[Services]:
+    """Everything but the HTTP listener."""
+    async with AsyncExitStack() as stack:
+        folder = data_folder.prepare(chosen)
+        url, in_cluster = chosen.database_url, bool(chosen.valkey_url)
+        database = Database(Postgres(url, shared=in_cluster) if url else Sqlite(folder / "tidings.db"))
+        stack.push_async_callback(database.close)
+        signer, pubsub = Signer(data_folder.secret(chosen)), PubSub()
+        database.open()
+
+        providers = registry.build(chosen, signer)
+        install, app_ids = await database.write(_prepare, chosen, signer, {p.app for p in providers if p.app})
+        valkey, carrier = (
+            await cluster.connect(stack, chosen, install, pubsub, signer) if in_cluster else (None, None)
+        )
+        bus = Bus(await database.read(controls.load), chosen.queue.open_low_lanes, carrier)
+        library = Library(pubsub)
+        core: Core = Core(
+            settings=chosen,
+            database=database,
+            bus=bus,
+            relay=Relay(database, bus),
+            pubsub=pubsub,
+            routes=Routes(),
+            signer=signer,
+            guard=Guard(chosen.network.allow, public=chosen.network.public),
+            library=library,
+            directory=Directory(
+                signer,
+                partial(merge.before_change, library),
+                lambda tx, users: timers.reschedule(core, tx, users),
+            ),
+            templates=Catalog(database, pubsub),
+            tracker=Tracker(chosen, signer),
+            metrics=telemetry.Metrics(),
+            ids=DeliveryIds(signer),
+            hooks=await database.read(hooks.load),
+            valkey=valkey,
+            replica=_replica(stack, chosen),
+        )
+        stack.callback(core.relay.close)
+        if not in_cluster and (taken_back := await database.write(rescue.take_back_leases, core)):
+            log.warning("resuming jobs that a crash interrupted", extra={"jobs": taken_back})
+
+        fleet = Fleet(core, [(app_ids[p.app] if p.app else None, p) for p in providers])
+        stack.push_async_callback(fleet.drain)
+        await fleet.follow_database()
+        keyring = Keyring(database, data_folder.operator_key(chosen, signer), app_ids)
+        loops = _duties(core, fleet) if chosen.has_role("worker") else []
+        for loop in [*loops, *(cluster.duties_of(core, fleet, keyring) if in_cluster else ())]:
+            stack.callback(asyncio.create_task(loop).cancel)
+        acceptor, inboxes = Acceptor(core), Inboxes(core)
+        yield Services(
+            core=core,
+            keyring=keyring,
+            acceptor=acceptor,
+            inboxes=inboxes,
+            fleet=fleet,
+            identity=await stack.enter_async_context(identity.running(core, acceptor)),
+            streams=await stack.enter_async_context(streaming.running(core, inboxes)),
+            shortener=await stack.enter_async_context(shortening.running(core)),
+            prices=await stack.enter_async_context(prices.running(core, acceptor)),
+            apply_receipts=partial(receipts.apply, core),
+        )
+
+
+def application(services: Services) -> Any:
+    """The ASGI application, with what this process's roles serve."""
+    chosen = services.core.settings
+    served = ALL_ROUTES if chosen.has_role("api") else [r for r in ALL_ROUTES if r.path in _PROBES]
+    api = Application(services, served)
+    return redirects.in_front_of(api, services, ALL_ROUTES) if chosen.has_role("redirect") else api
+
+
+def _replica(stack: AsyncExitStack, chosen: Settings) -> Database | None:
+    if not (chosen.replica_url and chosen.has_role("redirect")):
+        return None
+    replica = Database(Postgres(chosen.replica_url, setting="replica_url", replica=True))
+    stack.push_async_callback(replica.close)
+    return replica
+
+
+def _prepare(tx: Tx, chosen: Settings, signer: Signer, provider_apps: set[str]) -> tuple[str, dict[str, int]]:
+    """Returns what tells this install from others, and its apps' ids."""
+    if facts.settle(tx, "secret", signer.proof) != signer.proof:
+        raise CannotStart(
+            "This database was made with another secret, on which its opt-outs and unsubscribe links depend. "
+            "Set TIDINGS_SECRET to that one, or bring back the file `secret` in the data folder."
+        )
+    for name in sorted(provider_apps):
+        apps.save_app(tx, name, None)
+    known = apps.list_apps(tx)
+    if chosen.paused:
+        controls.add_brakes(tx, [controls.Brake(app.id) for app in known])
+    return facts.settle(tx, "install", secrets.token_hex(4)), {app.name: app.id for app in known}
+
+
+def _duties(core: Core, fleet: Fleet) -> list[Coroutine[Any, Any, None]]:
+    expander = Expander(core)
+    interrupted = asyncio.Event()
+    core.on_interrupt.append(lambda _: interrupted.set())
+    credit = partial(duties.credit_patient_jobs, core, fleet.workers, duties.CREDIT_SECONDS * clock.SECOND)
+    kept = core.settings.retention
+    return [
+        duties.repeat(core.relay.sweep, SWEEP_SECONDS, sooner=core.relay.missed),
+        duties.repeat(expander.step, 0),
+        duties.repeat(partial(duties.end_overdue_jobs, core), 0.25, sooner=interrupted),
+        duties.once_in(core, "credit", duties.CREDIT_SECONDS, credit),
+        duties.repeat(partial(duties.merge_inbox_buckets, core, lambda: expander.busy), 1),
+        duties.once_in(
+            core, "retention", retention.interval(kept), lambda: retention.clean_up(core, clock.now())
+        ),
+    ]

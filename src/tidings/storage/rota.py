@@ -1,0 +1,23 @@
+"""Periodic duties in a cluster: every node asks, and one of them gets each turn."""
+
+from tidings.storage.transaction import Tx
+
+
+def is_due(tx: Tx, name: str) -> bool:
+    return not tx.all(int, "SELECT 1 FROM duties WHERE name = :name AND due_at > :now", name=name, now=tx.now)
+
+
+def take_turn(tx: Tx, name: str, interval: int) -> bool:
+    """True for the one caller who is to do it now. Turns keep their beat, and missed ones are lost."""
+    return bool(
+        tx.run(
+            """INSERT INTO duties VALUES (:name, :next) ON CONFLICT (name) DO UPDATE
+            SET due_at = CASE WHEN duties.due_at + :interval > :now
+                THEN duties.due_at + :interval ELSE :next END
+            WHERE duties.due_at <= :now""",
+            name=name,
+            now=tx.now,
+            next=tx.now + interval,
+            interval=interval,
+        )
+    )
