@@ -1,6 +1,7 @@
 """Keys, scopes, and the walls between apps."""
 
 import hashlib
+import re
 
 import httpx
 from problems import holds_nothing, ids, refused
@@ -34,6 +35,7 @@ OPERATOR_ONLY = {
     *("POST /v1/apps", "GET /v1/apps", "PUT /v1/apps/{app}"),
     *("GET /v1/apps/{app}/accounts", "PUT /v1/apps/{app}/accounts"),
     *("POST /v1/keys", "GET /v1/keys", "DELETE /v1/keys/{key}", "GET /metrics"),
+    "GET /v1/prices/hosts",
 }
 EVERY = {f"{route.method} {route.path}" for route in ALL_ROUTES}
 ME = {line for line in EVERY if line.split("/")[1:3] == ["v1", "me"]}
@@ -157,6 +159,8 @@ def private_life(api):
     api.put("/v1/users/ada/followers/private-f")
     api.put("/v1/users/ada/preferences", {"categories": {"private": {"push": False}}})
     api.put("/v1/categories/kind", {"label": "Shared with every user"})
+    api.put("/v1/templates/kind", {"title": "private"})
+    watch = api.post("/v1/users/ada/watches", {"url": "http://127.0.0.1:9/private"})
     sent = api.deliver(topics=["news"], title="private", channels=["inbox"])["id"]
     values = {
         "user": "ada",
@@ -165,7 +169,10 @@ def private_life(api):
         "device": api.post("/v1/users/ada/devices", {"platform": "apns", "token": "ab"})["id"],
         "session": api.post("/v1/users/ada/tokens")["id"],
         "alias": api.post("/v1/links", {"url": "https://example.com/private"})["alias"],
+        "watch": watch["id"],
+        "product": watch["product"],
         "name": "kind",
+        "template": "kind",
         "post": "post",
         "other": "bob",
         "follower": "bob",
@@ -183,14 +190,19 @@ def requests(among, all_values):
 
 
 def snapshot(api, all_values):
-    # These two tell the time.
-    reads = {line for line in FOR_APPS if line.startswith("GET") and not line.endswith(("queues", "export"))}
-    return [api.http.get(path).text for _, path in requests(reads, all_values)]
+    # These change with time.
+    moving = ("queues", "export", "watches", "{watch}", "products", "{product}")
+    reads = {line for line in FOR_APPS if line.startswith("GET") and not line.endswith(moving)}
+    texts = (api.http.get(path).text for _, path in requests(reads, all_values))
+    # Any app's send moves this position on.
+    return [re.sub(r'"last_event_id":"\d+"', "", text) for text in texts]
 
 
 def check_kept_out(response, route):
     assert "private" not in response.text, route.path
-    if {"notification", "item", "device", "post", "session"}.intersection(dict(route.parameters)):
+    if {"notification", "item", "device", "post", "session", "watch", "product"}.intersection(
+        dict(route.parameters)
+    ):
         refused(response, 404)
 
 
@@ -221,6 +233,5 @@ def test_no_route_shows_a_user_token_anothers_data_or_lets_it_change_any(api):
             response = app.http.request(route.method, path, headers={"Authorization": f"Bearer {token}"})
             assert response.status_code != 401
             check_kept_out(response, route)
-    api.put("/v1/users/eve")
-    api.delete("/v1/users/eve")
+    api.http.delete("/v1/users/eve")
     assert snapshot(api, values) == before
