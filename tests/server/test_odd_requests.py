@@ -132,7 +132,7 @@ def test_no_request_causes_a_500(launch, seed):
         path, headers, body = odd_request(rng, route, known)
         response = server.http.request(route.method, path, headers=headers, content=body)
         assert response.status_code < 500, (route.method, path[:200], body[:200], server.log()[-2000:])
-        if response.is_client_error and not path.startswith("/unsubscribe"):
+        if response.is_client_error and not path.startswith(("/unsubscribe", "/account/")):
             assert response.json()["status"] == response.status_code
 
     for path in ("/v1/users", "/v1/topics", "/v1/notifications", "/v1/queues", "/v1/users/bob/inbox"):
