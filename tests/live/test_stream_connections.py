@@ -154,7 +154,7 @@ def fill(api, user):
     """Sends until the user's one stream has no room left."""
     sent, streams = [], api.services.streams
     while not any(stream.full_since for stream in on_loop(api, streams._all)):
-        items = [{"to": {"users": [user]}, "body": "x" * 60_000}] * 20
+        items = [{"to": {"users": [user]}, "body": "x" * 60_000}] * 5
         sent += [item["id"] for item in api.post("/v1/notifications/batch", {"items": items})["items"]]
     return [*sent, api.send(users=[user])]
 

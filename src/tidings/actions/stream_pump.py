@@ -6,6 +6,7 @@ wakes the pump: messages that are late, out of order or lost cost time, and neve
 """
 
 import asyncio
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -21,6 +22,7 @@ _REPLAYED_AT_ONCE = 200
 # Steps of copying broadcasts in, before news gets a turn.
 _CATCH_UP_STEPS = 10
 _WRITES_A_TURN = 500
+_LONGEST_REST = 0.1
 
 
 class Pump:
@@ -81,6 +83,7 @@ class Pump:
         for user in news.concerned:
             for stream in self._streams.get(user, ()):
                 self._leave_behind(stream)
+        began = time.monotonic()
         for count, (user, events) in enumerate(news.events.items(), 1):
             fits = len(events) == 1 or _size(events) < WRITE_BYTES
             for stream in self._streams.get(user, ()):
@@ -91,6 +94,10 @@ class Pump:
             if count % _WRITES_A_TURN == 0:
                 await asyncio.sleep(0)
         self._position = news.up_to
+        if self.has_news and not news.has_more and len(news.events) >= _WRITES_A_TURN:
+            # Sends are coming faster than they go out. A write costs the same for one item as for several,
+            # so give requests as long again, and let their items share the next one.
+            await asyncio.sleep(min(time.monotonic() - began, _LONGEST_REST))
         self.has_news |= news.has_more
 
     def _leave_behind(self, stream: Stream) -> None:

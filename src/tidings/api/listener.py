@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import uvicorn
@@ -13,8 +13,13 @@ from tidings.api.call import Message
 from tidings.api.shortcut import ShortcutProtocol
 
 _PATIENCE = 10
-# A stream whose keep-alive goes unacknowledged for this long has lost its client.
-_SILENT_MILLISECONDS = 60_000
+# Where the system has them: give up on a client that has acknowledged nothing for a minute, and keep the
+# kernel from holding megabytes for one that does not read.
+_STREAM_OPTIONS = [
+    (getattr(socket, name), value)
+    for name, value in (("TCP_USER_TIMEOUT", 60_000), ("TCP_NOTSENT_LOWAT", 128 << 10))
+    if hasattr(socket, name)
+]
 
 
 class _JoiningTransport:
@@ -78,9 +83,9 @@ def hand_over(scope: Message, successor: asyncio.Protocol) -> asyncio.Transport 
     protocol.connection_lost(ConnectionAbortedError())
     transport.set_protocol(successor)
     transport.set_write_buffer_limits(0)
-    if hasattr(socket, "TCP_USER_TIMEOUT"):
-        connection = transport.get_extra_info("socket")
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _SILENT_MILLISECONDS)
+    for option, value in _STREAM_OPTIONS:
+        with suppress(OSError):  # An older kernel, or a connection that has just been reset.
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, option, value)
     return transport
 
 
@@ -96,6 +101,7 @@ class Listener(uvicorn.Server):
             access_log=False,
             proxy_headers=False,
             server_header=False,
+            backlog=4096,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=_PATIENCE,
         )
