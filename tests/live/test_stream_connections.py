@@ -116,6 +116,22 @@ def test_erasing_a_user_ends_their_streams_and_leaves_nothing(serve, follow, kin
     assert [api.count(table) for table in ("acknowledgements", "inbox_changes", "read_marks")] == [0, 0, 0]
 
 
+def test_logging_out_ends_one_stream_and_a_new_password_ends_all(serve, follow, outside):
+    api = serve(accounts={"registration": True}, **outside.settings)
+    account = {"email": "ada@example.com", "password": "correct horse battery"}
+    first, second = (
+        Api(api.url, api.post(f"/v1/accounts/{action}", account)["token"]) for action in ("register", "login")
+    )
+    leaving, staying = (follow(api, None, token=me.key).greeted() for me in (first, second))
+    first.post("/v1/me/logout")
+    assert leaving.next() is None
+    assert [api.send(users=[second.get("/v1/me")["id"]])] == staying.ids(1)
+    second.post(
+        "/v1/me/password", {"current_password": account["password"], "password": "a new one entirely"}
+    )
+    assert staying.next() is None
+
+
 def test_a_stream_ends_when_its_token_expires(serve, follow):
     api = serve()
     short = follow(api, "ada", token=as_user(api, expires_in=60).key).greeted()

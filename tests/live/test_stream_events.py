@@ -7,7 +7,7 @@ import pytest
 
 from embedded import names
 from tidings.actions import stream_replay
-from tidings.inbox import news, store
+from tidings.inbox import news
 
 BOTH_PATHS = pytest.mark.parametrize("line", [10_000, 0], ids=["written", "merged"])
 
@@ -113,14 +113,35 @@ def test_a_retraction_reaches_those_who_held_the_item(serve, follow, line):
     assert stranger.next()["data"]["id"] == later
 
 
-def test_a_replaced_item_is_deleted_where_it_was_unread(serve, follow):
-    api = serve()
-    sent = api.send(users=["ada", "bob"])
-    api.post(f"/v1/users/bob/inbox/{sent}/read")
-    stream = follow(api, "ada").greeted()
-    assert len(api.write(store.replace, int(sent), [1, 2, 3])) == 1
-    assert stream.state() == {"unread": 0, "deleted": [sent]}
-    assert (api.inbox("ada"), len(api.inbox("bob"))) == ([], 1)
+@BOTH_PATHS
+def test_a_replaced_item_is_deleted_where_it_was_unread(serve, follow, line):
+    api = serve(fanout={"merge_on_read_above": line})
+    api.subscribe("news", ["ada", "bob"])
+    old = api.deliver(topics=["news"], collapse_key="score")["id"]
+    api.post(f"/v1/users/bob/inbox/{old}/read")
+    streams = {user: follow(api, user, after="0") for user in ("ada", "bob")}
+    new = api.deliver(topics=["news"], collapse_key="score")["id"]
+    last = api.send(users=list(streams))
+    for user, expected in (("ada", [new, last]), ("bob", [old, new, last])):
+        mirror = Mirror()
+        while last not in mirror.seen:
+            mirror.apply(streams[user].next())
+        assert list(mirror.read) == [item["id"] for item in api.inbox(user)][::-1] == expected
+
+
+@BOTH_PATHS
+def test_each_user_gets_their_own_wording_and_preferences(serve, follow, line):
+    api = serve(fanout={"merge_on_read_above": line})
+    api.load({"id": user, "name": user.title(), "topics": ["news"]} for user in ("ada", "bob", "eve"))
+    api.put("/v1/users/eve/preferences", {"categories": {"promo": {"inbox": False}}})
+    api.put("/v1/templates/hello", {"title": "Hello, {{ user.name }}"})
+    ada, bob, eve = (follow(api, user).greeted() for user in ("ada", "bob", "eve"))
+    sent = api.post(
+        "/v1/notifications", {"to": {"topics": ["news"]}, "template": "hello", "category": "promo"}
+    )
+    assert [stream.items(1)[0]["title"] for stream in (ada, bob)] == ["Hello, Ada", "Hello, Bob"]
+    api.finished(sent["id"])
+    assert [api.send(users=["eve"])] == eve.ids(1)
 
 
 @BOTH_PATHS
