@@ -1,2 +1,3 @@
 from crawled import crawl, serve  # noqa: F401
+
 from embedded import embed  # noqa: F401

@@ -294,9 +294,7 @@ class Display:
                 last
                 and not after
                 and not (note.endswith(":") or _DIGIT.search("".join(texts[end + 1 : end + 2])))
-            ):
-                after = note
-            elif last and not after and note[:1] in "/(-–~":
+            ) or (last and not after and note[:1] in "/(-–~"):
                 after = note
             words = len(text) - sum(each.end - each.start for each in found)
             self._note(written, before or ("" if number else label), after, marks, index, words)
