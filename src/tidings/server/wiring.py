@@ -44,12 +44,12 @@ from tidings.storage.engines import Sqlite
 from tidings.storage.postgres import Postgres
 from tidings.storage.transaction import Tx
 from tidings.templates.catalog import Catalog
-from tidings.web import accounts, redirects, reference, unsubscribe
+from tidings.web import accounts, app, assets, console, redirects, reference, unsubscribe
 
 log = logging.getLogger("tidings.server")
 
 _DOCUMENTED = [*ROUTES, *unsubscribe.routes, *accounts.routes]
-ALL_ROUTES = [*_DOCUMENTED, *reference.routes_for(_DOCUMENTED)]
+ALL_ROUTES = [*_DOCUMENTED, *reference.routes_for(_DOCUMENTED), *assets.routes, *console.routes, *app.routes]
 _PROBES = ("/healthz", "/readyz", "/metrics")
 
 

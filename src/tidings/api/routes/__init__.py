@@ -10,6 +10,7 @@ from tidings.api.routes import (
     live,
     me,
     notifications,
+    ntfy,
     preferences,
     prices,
     providers,
@@ -23,7 +24,7 @@ from tidings.api.routes import (
 
 _SUBJECTS = (
     *(notifications, inbox, users, preferences, topics, templates, accounts, me, live),
-    *(links, prices, crawler, queues, providers, receipts, admin, system),
+    *(ntfy, links, prices, crawler, queues, providers, receipts, admin, system),
 )
 _WRITTEN = [route for module in _SUBJECTS for route in module.routes]
 ROUTES = [*_WRITTEN, *mirror.of(_WRITTEN)]

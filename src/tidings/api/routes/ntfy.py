@@ -1,0 +1,3 @@
+from tidings.api.routing import Routes
+
+routes = Routes("ntfy")

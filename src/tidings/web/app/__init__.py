@@ -1,0 +1,5 @@
+"""The recipient's app."""
+
+from tidings.api.routing import Routes
+
+routes = Routes("Pages")

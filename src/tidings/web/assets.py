@@ -1,0 +1,5 @@
+"""Styles, scripts and icons."""
+
+from tidings.api.routing import Routes
+
+routes = Routes("Pages")

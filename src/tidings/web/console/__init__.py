@@ -1,0 +1,5 @@
+"""The operator's console."""
+
+from tidings.api.routing import Routes
+
+routes = Routes("Pages")
