@@ -54,7 +54,7 @@ def _purge(tx: Tx, core: Core, cutoff: int, trimmed: bool) -> store.Rest | bool:
     notifications.mark_trimmed(tx, sorted(shown))
     gone = [entry for entry in notifications.entries(tx, ids).values() if entry.id not in shown]
     loaded = core.library.load(tx, [entry.id for entry in gone])
-    if collapses.purge(tx, [n.id for n in loaded.values() if n.plan.collapse_key], _ROWS):
+    if collapses.purge(tx, list(loaded), _ROWS):
         return True
     templates.unpin(tx, list(loaded))
     notifications.delete(tx, [(entry, loaded[entry.id]) for entry in gone])

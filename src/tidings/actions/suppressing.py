@@ -20,27 +20,20 @@ def page(
         tx, app, None if address is None else core.signer.address_key(address), after, limit
     )
     names = {topic.id: topic.key for topic in topics.by_id(tx, [entry.scope for entry in found])}
-    return [
-        (
-            (entry.address_key, entry.scope),
-            views.Suppression(
-                address=entry.address or address,
-                scope="category"
-                if category
-                else "all"
-                if entry.scope < 0
-                else "topic"
-                if entry.scope
-                else "topics",
-                topic=names.get(entry.scope),
-                category=category or None,
-                reason="unsubscribed" if category else entry.reason,
-                created_at=clock.to_datetime(entry.created_at),
-            ),
-        )
-        for entry in found
-        for category in [entry.reason.partition(suppressions.CATEGORY)[2]]
-    ]
+    return [((entry.address_key, entry.scope), _shown(entry, address, names)) for entry in found]
+
+
+def _shown(entry: Suppression, address: str | None, topic_names: dict[int, str]) -> views.Suppression:
+    category = suppressions.category_of(entry)
+    scope = "all" if entry.scope < 0 else "topic" if entry.scope else "topics"
+    return views.Suppression(
+        address=entry.address or address,
+        scope="category" if category else scope,
+        topic=topic_names.get(entry.scope),
+        category=category,
+        reason="unsubscribed" if category else entry.reason,
+        created_at=clock.to_datetime(entry.created_at),
+    )
 
 
 def add(tx: Tx, core: Core, app: int, address: str) -> None:

@@ -57,12 +57,16 @@ class Directory:
     def change_preferences(
         self, tx: Tx, changes: list[tuple[int, PreferenceChanges]], *, own_wish: bool
     ) -> dict[int, Preferences]:
-        """Only the user's `own_wish` undoes what an unsubscribe link did to their address."""
+        """Only the user's `own_wish` switches on what is off, or undoes what an unsubscribe link did."""
+        users.lock_marks(tx, [user for user, _ in changes])
         if affected := {user for user, change in changes if preferences.concerns_inbox(change)}:
             self.before_change(tx, sorted(affected))
         chosen = preferences.of_users(tx, [user for user, _ in changes])
         for user, change in changes:
-            chosen[user] = preferences.changed(chosen.get(user) or Preferences(), change)
+            current = chosen.get(user)
+            chosen[user] = preferences.changed(current or Preferences(), change)
+            if current and not own_wish:
+                chosen[user] = preferences.without_switching_on(current, chosen[user])
         preferences.save(tx, chosen)
         wanted = [
             (user, suppressions.scope_of(name))

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
@@ -21,17 +22,8 @@ def recurring(text: str) -> tuple[int | None, time]:
 
 
 def next_time(weekday: int | None, at: time, timezone: str | None, now: int) -> int:
-    """The first moment after `now` at which the zone's clocks show `at`, or jump over it."""
-    zone = ZoneInfo(timezone or "UTC")
-    today = clock.to_datetime(now).astimezone(zone).date()
-    days = (today + timedelta(days=ahead) for ahead in range(15))
-    return next(
-        moment
-        for day in days
-        if weekday in (None, day.weekday())
-        for moment in _moments(day, at, zone)
-        if moment > now
-    )
+    """When the zone's clocks next show `at`, or jump over it. It comes once a day, even if they go back."""
+    return next(first for first, *_ in _occasions(weekday, at, timezone, now) if first > now)
 
 
 def quiet_until(start: str, end: str, timezone: str | None, now: int) -> int | None:
@@ -39,7 +31,16 @@ def quiet_until(start: str, end: str, timezone: str | None, now: int) -> int | N
     first, last = time.fromisoformat(start), time.fromisoformat(end)
     shown = clock.to_datetime(now).astimezone(ZoneInfo(timezone or "UTC")).time()
     within = first <= shown < last if first <= last else not last <= shown < first
-    return next_time(None, last, timezone, now) if within else None
+    if not within:
+        return None
+    return next(moment for both in _occasions(None, last, timezone, now) for moment in both if moment > now)
+
+
+def _occasions(weekday: int | None, at: time, timezone: str | None, now: int) -> Iterator[list[int]]:
+    zone = ZoneInfo(timezone or "UTC")
+    today = clock.to_datetime(now).astimezone(zone).date()
+    days = (today + timedelta(days=ahead) for ahead in range(15))
+    return (_moments(day, at, zone) for day in days if weekday in (None, day.weekday()))
 
 
 def _moments(day: date, at: time, zone: ZoneInfo) -> list[int]:

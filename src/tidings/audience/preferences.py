@@ -56,6 +56,19 @@ def changed(current: Preferences, changes: PreferenceChanges) -> Preferences:
     return Preferences(merged(current.channels, changes.channels), categories)
 
 
+def without_switching_on(current: Preferences, wanted: Preferences) -> Preferences:
+    """As `wanted`, but what is switched off in `current` stays off."""
+    off = {channel: False for channel, on in current.channels.items() if not on}
+    categories = {}
+    for name in sorted({*current.categories, *wanted.categories}):
+        own = current.categories.get(name, {})
+        # A choice for a category outranks the channel's, so a new one would undo that.
+        allowed = {c: on for c, on in wanted.categories.get(name, {}).items() if not on or c in own or c not in off}
+        if each := merged(allowed, {channel: on for channel, on in own.items() if not on}):
+            categories[name] = each
+    return Preferences(merged(wanted.channels, off), categories)
+
+
 def concerns_inbox(chosen: Preferences | PreferenceChanges) -> bool:
     return any(each is None or "inbox" in each for each in (chosen.channels, *chosen.categories.values()))
 

@@ -36,6 +36,10 @@ def scope_of(category: str) -> int:
     return _CATEGORIES + int.from_bytes(blake2b(category.encode(), digest_size=6).digest())
 
 
+def category_of(entry: Suppression) -> str | None:
+    return entry.reason.removeprefix(CATEGORY) if entry.scope >= _CATEGORIES else None
+
+
 def add(tx: Tx, suppressions: list[Suppression]) -> int:
     """Returns how many were new."""
     return tx.run_batch(

@@ -2,27 +2,21 @@
 
 from tidings.storage.transaction import Tx
 
-# When it was due, and its id. The greater replaces the lesser.
-Latest = tuple[int, int]
 
-
-def latest(tx: Tx, key: str, channel: int, users: list[int]) -> dict[int, Latest]:
-    sql = """SELECT c.user_no, c.due_at, c.notification_id FROM ROWS(:users, u INT, key TEXT, channel INT) r
+def latest(tx: Tx, key: str, channel: int, users: list[int]) -> dict[int, int]:
+    sql = """SELECT c.user_no, c.notification_id FROM ROWS(:users, u INT, key TEXT, channel INT) r
         CROSS JOIN collapses c WHERE c.user_no = r.u AND c.key = r.key AND c.channel = r.channel"""
-    rows = tx.all(tuple[int, int, int], sql, users=[(user, key, channel) for user in users])
-    return {user: (due_at, notification) for user, due_at, notification in rows}
+    return dict(tx.all(tuple[int, int], sql, users=[(user, key, channel) for user in users]))
 
 
-def save(tx: Tx, key: str, channel: int, users: list[int], newest: Latest) -> None:
+def save(tx: Tx, key: str, channel: int, users: list[int], notification: int) -> None:
     tx.run_batch(
-        """INSERT INTO collapses SELECT u.value, :key, :channel, :due_at, :notification FROM EACH(:batch) u
-        WHERE true ON CONFLICT (user_no, key, channel) DO UPDATE
-        SET due_at = excluded.due_at, notification_id = excluded.notification_id""",
+        """INSERT INTO collapses SELECT u.value, :key, :channel, :notification FROM EACH(:batch) u
+        WHERE true ON CONFLICT (user_no, key, channel) DO UPDATE SET notification_id = excluded.notification_id""",
         users,
         key=key,
         channel=channel,
-        due_at=newest[0],
-        notification=newest[1],
+        notification=notification,
     )
 
 

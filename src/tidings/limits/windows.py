@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from tidings.settings.limits import Limits, Rule
-from tidings.storage.transaction import Tx, to_json
+from tidings.storage.transaction import Tx
 
 # One send to one device: (time, notification, channel, device, scope).
 Stamp = tuple[int, int, int, int, str]
@@ -86,7 +86,7 @@ class Windows(dict[int, Window]):
         self.update({user: stored.get(user) or Window() for user in wanted})
 
     def save(self) -> None:
-        kept = [(user, to_json(window)) for user, window in self.items() if window.stamps or window.lines]
+        kept = [(user, window) for user, window in self.items() if window.stamps or window.lines]
         self._tx.run_batch(
             """INSERT INTO windows SELECT * FROM ROWS(:batch, user_no INT, state TEXT) r
             WHERE true ON CONFLICT (user_no) DO UPDATE SET state = excluded.state""",

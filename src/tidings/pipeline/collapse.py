@@ -1,7 +1,7 @@
 """`collapse_key`: a notification replaces what a user has unsent or unread under the same key.
 
-Expansion notes it as their latest, and `decide` lets no other go. What would sit long before its next
-decision is ended at once.
+The one accepted later wins, even over one that is scheduled for later still. Expansion notes it as their
+latest, and `decide` lets no other go. What would sit long before its next decision is ended at once.
 """
 
 from collections import defaultdict
@@ -27,11 +27,11 @@ def take_over(ledger: Ledger, entry: Entry, channel: Channel, some: list[int]) -
     tx, plan = ledger.tx, ledger.notifications[entry.id].plan
     if not plan.collapse_key or plan.addresses or not some:
         return {}
-    own = plan.due_at, entry.id
+    own = entry.id
     latest = collapses.latest(tx, plan.collapse_key, channel, some)
-    beaten = {user: succeeded_by("replaced", other[1]) for user, other in latest.items() if other > own}
+    beaten = {user: succeeded_by("replaced", other) for user, other in latest.items() if other > own}
     collapses.save(tx, plan.collapse_key, channel, [user for user in some if user not in beaten], own)
-    earlier = [(user, other[1], int(channel)) for user, other in latest.items() if other < own]
+    earlier = [(user, other, int(channel)) for user, other in latest.items() if other < own]
     if channel is Channel.inbox:
         _replace_unread(ledger, entry, earlier)
     elif places := waiting.of_deliveries(tx, earlier):

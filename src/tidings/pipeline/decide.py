@@ -76,7 +76,7 @@ class Case:
     targets: list[Target]
     cleared: list[tuple[Target, Recipient]] = field(default_factory=list)
     refused: list[tuple[Target, str]] = field(default_factory=list)
-    # Critical, or of a required category: preferences, unsubscribes and complaints do not stop it.
+    # Critical, or of a required category: preferences and unsubscribes do not stop it.
     essential: bool = False
 
     def refuse(self, reasons: dict[int, str]) -> None:
@@ -127,7 +127,7 @@ def _replaced(tx: Tx, case: Case) -> dict[int, str]:
     if not (key := case.notification.plan.collapse_key):
         return {}
     latest = collapses.latest(tx, key, case.channel, _users_of([case]))
-    return {user: succeeded_by("replaced", n) for user, (_, n) in latest.items() if n != case.entry.id}
+    return {user: succeeded_by("replaced", n) for user, n in latest.items() if n > case.entry.id}
 
 
 def _check_preferences(tx: Tx, cases: list[Case]) -> dict[int, str]:
@@ -138,7 +138,10 @@ def _check_preferences(tx: Tx, cases: list[Case]) -> dict[int, str]:
         channel = case.channel.name
         policy = policies.of(case.entry.app, case.notification.content.category, channel)
         case.essential = policy.required or case.notification.plan.critical
-        if not case.essential and (chosen or preferences.objection(None, policy, channel)):
+        # A digest's members may be of several categories, and each is judged by its own.
+        if case.essential or case.notification.plan.members:
+            continue
+        if chosen or preferences.objection(None, policy, channel):
             # A bare address has no way to opt in, so its sender answers for it.
             own = {t.user: chosen.get(t.user) for t in case.targets if t.user > 0}
             reasons = {
@@ -287,15 +290,16 @@ def _way_out(case: Case) -> tuple[tuple[int, ...], str | None] | None:
 
 
 def _suppression(tx: Tx, case: Case, user: int, scopes: dict[int, str]) -> str | None:
-    spared = suppressions.COMPLAINT if case.essential else None
+    plan = case.notification.plan
+    spared = suppressions.COMPLAINT if plan.critical else None
     if stops := [scope for scope in scopes if scope < suppressions.EVERY_TOPIC and scope != spared]:
         return scopes[min(stops)]
-    if case.essential:
+    if case.essential or plan.members:
         return None
     if (category := case.notification.content.category) and suppressions.scope_of(category) in scopes:
         return "unsubscribed"
     topics = case.entry.progress.topics
-    if not topics or is_named(case.notification.plan, user):
+    if not topics or is_named(plan, user):
         return None
     ways_in: Iterable[int] = topics
     if len(topics) > 1:

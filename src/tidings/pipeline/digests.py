@@ -9,7 +9,7 @@ from tidings import clock
 from tidings.deliveries import store
 from tidings.deliveries.models import Entry, Notification, Progress, State, first_id_at
 from tidings.deliveries.status import Channel, Result, succeeded_by
-from tidings.pipeline import gathering, parking, wording
+from tidings.pipeline import gathering, parking, summaries
 from tidings.pipeline.decide import Case, decide_members
 from tidings.pipeline.ledger import Ledger, Target
 from tidings.pipeline.record import Settlement, settle
@@ -129,13 +129,9 @@ def _add(
     members, entries = [ledger.notifications[n] for n in ids], [ledger.entries[n] for n in ids]
     latest = members[-1]
     assert latest.plan.digest
-    template = latest.plan.digest.template
-    if not template and latest.plan.template:
-        template = (
-            latest.plan.template
-            if "items" in ledger.core.templates.load(ledger.tx, latest.plan.template).uses
-            else None
-        )
+    template, own = latest.plan.digest.template, latest.plan.template
+    if not template and own and ledger.core.templates.load(ledger.tx, own).uses & {"items", "count"}:
+        template = own
     style = latest.plan.style and replace(latest.plan.style, collapse_key=None, image=None)
     plan = replace(
         latest.plan,
@@ -150,7 +146,7 @@ def _add(
         member_topics=tuple(sorted({topic for entry in entries for topic in entry.progress.topics})),
         **dict.fromkeys(("actor", "send_at", "weight", "html", "post", "delays", "digest", "variables")),
     )
-    title = wording.summary_title(latest.content.title or latest.plan.digest.key, len(ids))
+    title = summaries.title(members[0].content.title or latest.plan.digest.key, len(ids))
     content = replace(
         latest.content, title=title, body=None, url=None, data={"count": len(ids)}, topics=(), actor=None
     )

@@ -12,7 +12,7 @@ from tidings.limits.windows import Line, Window
 from tidings.pipeline import parking
 from tidings.pipeline.decide import Case
 from tidings.pipeline.ledger import Ledger, Target, Wait
-from tidings.pipeline.record import Settlement
+from tidings.pipeline.record import Settlement, refund
 from tidings.queue import outbox, waiting
 from tidings.queue.outbox import Job
 from tidings.queue.waiting import Place
@@ -57,12 +57,14 @@ def _admit(
         was_woken = window.stamps and window.take_back(number, channel, target.device)
         if len(window.stamps) >= fewest or window.lines:
             line = Line(channel, target.device, scope)
-            opens = None if was_woken else full.get((target.user, line))
+            # One that has gone to another of the user's devices is counted already, and may fit.
+            opens = None if was_woken or target.shared else full.get((target.user, line))
             opens = opens or window.opens_at(rule, number, channel, target.device, now)
             # While a wake is due, the room that has come free is for those who wait.
             behind = window.lines and window.wake_at <= now and not was_woken and rule.over_limit != "drop"
             if opens > now or behind:
-                full[target.user, line] = opens
+                if not target.shared:
+                    full[target.user, line] = opens
                 over.append((target, window, line, opens))
                 continue
         window.stamps.append((at, number, channel, target.device, scope))
@@ -101,8 +103,11 @@ def wake(ledger: Ledger, apps: dict[int, int]) -> None:
     for (user, key), head in zip(lines, waiting.heads(tx, lines, clock.NEVER, _HEAD), strict=True):
         heads[user][key] = head
     woken = [place for user, own in heads.items() for place in _let_go(ledger, apps[user], user, own)]
-    for job, targets in parking.take_out(ledger, woken):
+    taken = sorted(parking.take_out(ledger, woken), key=lambda pair: pair[0].notification)
+    for job, targets in taken:
         ledger.add_sends(job, targets, tx.now)
+    # What is paused leaves the line, and its room goes to the next. It joins again once it is resumed.
+    refund(ledger, [(job, targets) for job, targets in taken if job.held])
 
 
 def _let_go(ledger: Ledger, app: int, user: int, heads: dict[str, list[Place]]) -> list[Place]:

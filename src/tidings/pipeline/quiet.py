@@ -10,7 +10,7 @@ from tidings.audience import local_time, preferences
 from tidings.deliveries.status import Result
 from tidings.pipeline.ledger import JOB_SIZE, Ledger, Target, Wait
 from tidings.pipeline.record import Settlement
-from tidings.queue import outbox, waiting
+from tidings.queue import waiting
 from tidings.queue.outbox import Job
 
 _WAIT = Wait(waiting.QUIET, 0)
@@ -32,7 +32,7 @@ def hold(ledger: Ledger, resting: list[tuple[Job, Target, int]]) -> list[Settlem
     alike: dict[tuple[int, str, int, int, int], tuple[Job, list[Target]]] = {}
     for job, target, until in resting:
         # Its `ttl` starts once it is sendable. One that has been so already keeps the deadline that it has.
-        keeps = target.tries or target.limited or job.expires_at == outbox.CANCELLED
+        keeps = target.tries or target.limited or job.expires_at <= ledger.tx.now
         deadline = job.expires_at if keeps else clock.NEVER
         alike.setdefault((until, job.lane, job.notification, job.channel, deadline), (job, []))[1].append(
             target

@@ -116,7 +116,7 @@ def settle(ledger: Ledger, settlements: list[Settlement]) -> None:
     tx = ledger.tx
     ledger.write_deliveries()
     if ledger.core.settings.limits.rules:
-        _refund(ledger, [(s.job, s.targets) for s in settlements if s.result is not Result.accepted])
+        refund(ledger, [(s.job, s.targets) for s in settlements if s.result is not Result.accepted])
     for job, targets, *_ in settlements:
         ledger.unpark(job, targets)
         if ledger.entries[job.notification].progress.overtaken:
@@ -154,7 +154,7 @@ def settle(ledger: Ledger, settlements: list[Settlement]) -> None:
 
 def _correct_windows(ledger: Ledger, reports: list[tuple[Job, Report]]) -> None:
     """A send was counted as it was claimed. Now it is known whether it went, and by when."""
-    _refund(ledger, [(job, targets) for job, report in reports for targets in report.returned.values()])
+    refund(ledger, [(job, targets) for job, report in reports for targets in report.returned.values()])
     sent = [
         (job, target, min(ledger.tx.now, report.claimed_at + outbox.DECISION_HOLDS))
         for job, report in reports
@@ -169,7 +169,8 @@ def _correct_windows(ledger: Ledger, reports: list[tuple[Job, Report]]) -> None:
             window.stamps.append((at, *stamp[1:]))
 
 
-def _refund(ledger: Ledger, unsent: list[tuple[Job, list[Target]]]) -> None:
+def refund(ledger: Ledger, unsent: list[tuple[Job, list[Target]]]) -> None:
+    """Gives back the room that these took in their users' windows."""
     counted = [(job, target) for job, targets in unsent if job.channel in PERSONAL for target in targets]
     ledger.windows.open(target.user for _, target in counted)
     for job, target in counted:

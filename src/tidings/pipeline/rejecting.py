@@ -11,6 +11,7 @@ from tidings.deliveries.models import Entry, Notification
 from tidings.deliveries.status import Channel
 from tidings.errors import RateLimited
 from tidings.limits.windows import Window
+from tidings.pipeline import quiet
 from tidings.pipeline.expand import AddressBook
 from tidings.pipeline.ledger import Ledger, targets_of
 from tidings.queue.outbox import Kind
@@ -72,8 +73,10 @@ def _counted(ledger: Ledger, app: int, notification: Notification) -> list[tuple
     }
     if not rules:
         return []
+    user, choices, hours = next(iter(preferences.stored(ledger.tx, list(plan.users))), (0, None, None))
+    if hours and quiet.ends({user: hours}, ledger.tx.now):
+        return []
     book = AddressBook(ledger, [(channel, plan.users) for channel in rules])
-    choices = next((chosen for _, chosen, _ in preferences.stored(ledger.tx, list(plan.users))), None)
     policies = categories.Policies(ledger.tx, [(app, category)])
     return [
         (channel, target.device, rule)

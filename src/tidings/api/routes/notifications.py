@@ -69,7 +69,7 @@ class RetryOptions(Input):
     expired: bool = False
 
 
-@routes.add("POST /v1/notifications", access=Access.SEND, status=202)
+@routes.add("POST /v1/notifications", access=Access.SEND, status=202, also={200: rehearsing.DryRun})
 async def send(call: Call, body: Send) -> Receipt:
     """Send a notification.
 
@@ -122,7 +122,7 @@ async def send_batch(call: Call) -> BatchReceipt:
     return BatchReceipt(answers)
 
 
-@routes.add("POST /v1/posts", access=Access.SEND, status=202)
+@routes.add("POST /v1/posts", access=Access.SEND, status=202, also={200: rehearsing.DryRun})
 async def publish_post(call: Call, body: Post) -> Receipt:
     """Tell an author's followers of a post.
 

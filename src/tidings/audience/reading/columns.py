@@ -2,14 +2,17 @@
 
 import re
 import unicodedata
+from typing import get_args
 
 from tidings import inputs
+from tidings.audience.models import ChannelName
 from tidings.audience.reading.rows import shown
 from tidings.errors import Invalid
 
 IGNORED = "ignored"
 NAME_PARTS = ("data.first_name", "data.last_name")
 MAX_COLUMNS = 1000
+PREFERENCES = "preferences."
 
 # Headers in lower case, without spaces or punctuation. A header that often means something else
 # (Customer ID, Language, Tags) is left to `map`.
@@ -30,6 +33,8 @@ _FIELDS = [use for use in _HEADERS_FOR if use not in NAME_PARTS]
 _FORM_HINT = re.compile(r"[(\[](?:required|optional)[)\]]", re.IGNORECASE)
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
 _ENTRY = re.compile(r"(.+)[:=](.*)", re.DOTALL)
+_PREFERENCE = re.compile(r"preferences?[ ._:/]++(?:(.*[^ ._:/])[ ._:/]++)?([^ ._:/]++)", re.IGNORECASE)
+_CHANNELS = get_args(ChannelName)
 _MAP_EXAMPLE = "such as map=Customer:id,Mail:email"
 
 
@@ -59,11 +64,12 @@ def _mapped_use(column: str, target: str) -> str:
             return f"data.{inputs.name('data key', target.removeprefix('data.'))}"
         except ValueError as error:
             raise Invalid(f"`map` for the column {shown(column)}: the {error}.") from None
-    if use := _USE_OF.get(_bare(target)):
+    if use := _USE_OF.get(_bare(target)) or _preference(target):
         return use
     raise Invalid(
         f"`map` gives the column {shown(column)} the unknown field {shown(target)}. Write COLUMN:FIELD, "
-        f"where FIELD is {', '.join(_FIELDS)}, first_name, last_name, data.KEY, or - to ignore it."
+        f"where FIELD is {', '.join(_FIELDS)}, first_name, last_name, data.KEY, "
+        "preferences.CHANNEL, preferences.CATEGORY.CHANNEL, or - to ignore it."
     )
 
 
@@ -74,7 +80,7 @@ def names_a_user(cells: list[str], mapping: dict[str, str]) -> bool:
 
 
 def assign(headers: list[str], mapping: dict[str, str]) -> list[str]:
-    """Each column's use: a field, `data.KEY` or `ignored`."""
+    """Each column's use: a field, `data.KEY`, a preference or `ignored`."""
     if len(headers) > MAX_COLUMNS:
         raise Invalid(f"The header has {len(headers)} columns, past the limit of {MAX_COLUMNS}.")
     mapped = {at: use for column, use in mapping.items() for at in _positions(column, headers)}
@@ -118,11 +124,30 @@ def _positions(column: str, headers: list[str]) -> list[int]:
 def _usual_use(header: str, position: int, taken: set[str]) -> str:
     if not header:
         return IGNORED
-    use = _USE_OF.get(_bare(header))
+    use = _USE_OF.get(_bare(header)) or _preference(header)
     if use and use not in taken:
         return use
     key = "_".join(_words(_CAMEL_HUMP.sub(" ", re.sub(r"(?i)^data\.", "", header))))
     return f"data.{key or f'column_{position + 1}'}"
+
+
+def _preference(header: str) -> str | None:
+    """Reads `preferences.email` and `Preferences: promo push`. A category keeps its spelling."""
+    found = _PREFERENCE.fullmatch(header) if len(header) <= 2 * inputs.MAX_NAME_LENGTH else None
+    if not found:
+        return None
+    category, channel = found[1], _bare(found[2])
+    if channel not in _CHANNELS:
+        if not header.lower().startswith(PREFERENCES):
+            return None
+        # As data, a misspelt column would drop every opt-out in it.
+        raise Invalid(
+            f"{shown(header)} must end with a channel: {', '.join(_CHANNELS)}. "
+            "If it is no preference, keep it with map=COLUMN:data.KEY."
+        )
+    # As the API nests them, which is how a flattened export spells them.
+    category = None if category is None or category.lower() == "channels" else category.removeprefix("categories.")
+    return f"{PREFERENCES}{category}.{channel}" if category else PREFERENCES + channel
 
 
 def _bare(header: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
-from tidings.audience.models import UserRecord
+from tidings.audience.models import PreferenceChanges, UserRecord
 from tidings.audience.reading import columns, header, text, values
 from tidings.audience.reading.cells import MAX_ROW_LENGTH, Splitter
 from tidings.audience.reading.rows import BadRow, Rows, shown
@@ -45,6 +45,11 @@ class _CsvRows:
         self._data = [(at, use[5:]) for use, at in self._position.items() if use.startswith("data.")]
         self._fields = [
             (at, use, _READERS.get(use, str)) for use, at in self._position.items() if "." not in use
+        ]
+        self._choices = [
+            (at, *use.removeprefix(columns.PREFERENCES).rpartition(".")[::2])
+            for use, at in self._position.items()
+            if use.startswith(columns.PREFERENCES)
         ]
         parts = [] if "name" in uses else columns.NAME_PARTS
         self._name_parts = [self._position[part] for part in parts if part in uses]
@@ -99,7 +104,21 @@ class _CsvRows:
             fields["data"] = data
             if name := " ".join(map(cells.__getitem__, self._name_parts)).strip():
                 fields["name"] = name
+        if self._choices:
+            fields["preferences"] = self._preferences(cells)
         return UserRecord(**fields)
+
+    def _preferences(self, cells: list[str]) -> PreferenceChanges | None:
+        by_category: dict[str, Any] = {}
+        for at, category, channel in self._choices:
+            if cell := cells[at]:
+                try:
+                    by_category.setdefault(category, {})[channel] = values.choice(cell)
+                except ValueError as error:
+                    raise ValueError(f"Column {shown(self._labels[at])} holds {shown(cell)}: {error}") from None
+        if not by_category:
+            return None
+        return PreferenceChanges(channels=by_category.pop("", {}), categories=by_category)
 
     def _fit(self, cells: list[str]) -> None:
         """Brings the row to the header's width, where no more than empty cells come or go."""

@@ -14,6 +14,8 @@ _REFORMATTED_NUMBER = re.compile(
 )
 _FORMULA_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|##+)")
 _TOPIC_SEPARATOR = re.compile(r"[,;|\n]")
+_CHOICES = dict.fromkeys(("yes", "y", "on", "true", "t", "1"), True)
+_CHOICES |= dict.fromkeys(("no", "n", "off", "false", "f", "0"), False)
 _TIME_RANGE = re.compile(r"(\d\d?:\d\d)\s*[-\u2013]\s*(\d\d?:\d\d)")
 
 
@@ -59,6 +61,12 @@ def quiet_hours(cell: str) -> QuietHours:
         return QuietHours(start=start.zfill(5), end=end.zfill(5))
     except ValueError:
         raise ValueError("`quiet_hours` must be two times such as 22:00-07:00") from None
+
+
+def choice(cell: str) -> bool:
+    if (wanted := _CHOICES.get(cell.strip(_INVISIBLE).casefold())) is None:
+        raise ValueError("a preference must be yes or no, on or off, true or false, or 1 or 0")
+    return wanted
 
 
 def _without_text_formula(cell: str) -> str:

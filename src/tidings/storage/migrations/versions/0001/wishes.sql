@@ -43,7 +43,6 @@ CREATE TABLE collapses (
     user_no BIGINT NOT NULL,
     key TEXT NOT NULL,
     channel SMALLINT NOT NULL,
-    due_at BIGINT NOT NULL,
     notification_id BIGINT NOT NULL,
     PRIMARY KEY (user_no, key, channel)
 ) {clustered};
