@@ -58,25 +58,26 @@ def save_category(tx: Tx, app: int, name: str, changes: dict[str, object]) -> Ca
     return category
 
 
-def label_of(tx: Tx, grant: Grant) -> str:
-    category = categories.find(tx, grant.app, grant.category or "")
-    return (category and category.label) or grant.category or ""
+def labels_of(tx: Tx, grant: Grant) -> list[str]:
+    found = ((name, categories.find(tx, grant.app, name)) for name in grant.categories)
+    return [(category and category.label) or name for name, category in found]
 
 
-def unsubscribe_by_link(tx: Tx, core: Core, grant: Grant) -> str:
-    """Switches the category's mail off for the user, and for the address under any id. Returns its label."""
-    name, address = grant.category or "", None
+def unsubscribe_by_link(tx: Tx, core: Core, grant: Grant) -> None:
+    """Switches the categories' mail off for the user, and for the address under any id."""
+    address = None
     person = users.contacts(tx, [grant.user]).get(grant.user)
     if person and person.email and core.signer.address_key(person.email) == grant.address_key:
         address = person.email
-        off = PreferenceChanges(categories={name: {"email": False}})
+        off = PreferenceChanges(categories={name: {"email": False} for name in grant.categories})
         with suppress(Invalid):  # They have no room for another choice. The address's opt-out still holds.
             core.directory.change_preferences(tx, [(person.number, off)], own_wish=False)
-    scope, reason = suppressions.scope_of(name), suppressions.CATEGORY + name
-    entry = Suppression(grant.app, grant.address_key, scope, reason, address, grant.user if address else None)
-    if suppressions.add(tx, [entry]):
-        data = {"topic": None, "category": name, "address": address, "reason": "link"}
-        events.emit(
-            tx, core, [(grant.app, events.Happening("user.unsubscribed", tx.now, [grant.user], data))]
+    for name in grant.categories:
+        scope, reason = suppressions.scope_of(name), suppressions.CATEGORY + name
+        entry = Suppression(
+            grant.app, grant.address_key, scope, reason, address, grant.user if address else None
         )
-    return label_of(tx, grant)
+        if suppressions.add(tx, [entry]):
+            data = {"topic": None, "category": name, "address": address, "reason": "link"}
+            happening = events.Happening("user.unsubscribed", tx.now, [grant.user], data)
+            events.emit(tx, core, [(grant.app, happening)])

@@ -93,7 +93,9 @@ class Import:
                 self._refuse(line, error.detail)
                 continue
             batch.append(row)
-            room -= 1 + len(record.topics) + len(record.devices) + len(record.blocks) + bool(record.preferences)
+            room -= (
+                1 + len(record.topics) + len(record.devices) + len(record.blocks) + bool(record.preferences)
+            )
             if room <= 0 or (len(batch) % 16 == 0 and self._file.tell() - self._bytes_read > _BATCH_BYTES):
                 break
         self._bytes_read = self._file.tell()

@@ -63,7 +63,9 @@ def without_switching_on(current: Preferences, wanted: Preferences) -> Preferenc
     for name in sorted({*current.categories, *wanted.categories}):
         own = current.categories.get(name, {})
         # A choice for a category outranks the channel's, so a new one would undo that.
-        allowed = {c: on for c, on in wanted.categories.get(name, {}).items() if not on or c in own or c not in off}
+        allowed = {
+            c: on for c, on in wanted.categories.get(name, {}).items() if not on or c in own or c not in off
+        }
         if each := merged(allowed, {channel: on for channel, on in own.items() if not on}):
             categories[name] = each
     return Preferences(merged(wanted.channels, off), categories)

@@ -1,18 +1,14 @@
 """How the things that several commands show are laid out."""
 
 from tidings.cli.output import State, cell, counted, facts, span, table
-from tidings.client.models import Brake, Delivery, Lane, Notification, Provider
+from tidings.client.models import Brake, Delivery, DryRun, Forecast, Lane, Notification, Provider
 
 _PRIORITIES = {"high": 0, "normal": 1, "low": 2}
 _NAMES_SHOWN = 5
 
 
 def notification(shown: Notification) -> list[str]:
-    statuses = list(dict.fromkeys(status for counts in shown.counts.values() for status in counts))
-    counts = table(
-        ["channel", *statuses],
-        ([channel, *map(by.get, statuses)] for channel, by in shown.counts.items() if by),
-    )
+    counts = _counts(shown.counts)
     lines = facts(
         ("Id", shown.id),
         ("State", _state(shown)),
@@ -20,6 +16,9 @@ def notification(shown: Notification) -> list[str]:
         ("Title", shown.title),
         ("Body", shown.body and (shown.body if len(shown.body) <= 200 else shown.body[:200] + "…")),
         ("URL", shown.url),
+        ("Template", shown.template),
+        ("Category", shown.category),
+        ("Critical", shown.critical or None),
         ("To", _audience(shown)),
         ("Post", shown.post),
         ("Task", shown.task),
@@ -41,11 +40,28 @@ def notifications(shown: list[Notification]) -> list[str]:
                 _state(n),
                 reached(n),
                 failed(n),
-                n.title or n.body,
+                n.title or n.body or (n.template and f"(template {n.template})"),
             ]
             for n in shown
         ),
     )
+
+
+def dry_run(shown: DryRun, listed: int) -> list[str]:
+    """Lists first those who would not get it now."""
+    forecasts = sorted(shown.deliveries, key=lambda d: d.reason is None)
+    rows = (
+        [d.user or d.address, d.channel, State(d.status), _why(d) or d.title or d.body]
+        for d in forecasts[:listed]
+    )
+    part = f"the first {shown.examined:,} of " if shown.examined < shown.audience else ""
+    parts = [
+        [f"A dry run for {part}{counted(shown.audience, 'recipient')}. Nothing was sent."],
+        _counts(shown.counts),
+        table(["recipient", "channel", "status", "reason or title"], rows, wrap=True),
+        [f"--json lists the other {len(forecasts) - listed:,}."] if len(forecasts) > listed else [],
+    ]
+    return [line for lines in parts if lines for line in ("", *lines)][1:]
 
 
 def reached(shown: Notification) -> int:
@@ -121,6 +137,12 @@ def brakes(shown: list[Brake]) -> list[str]:
     return facts(("Paused:", [scope(brake.task, brake.provider) for brake in shown]))
 
 
+def _counts(counts: dict[str, dict[str, int]]) -> list[str]:
+    statuses = list(dict.fromkeys(status for by in counts.values() for status in by))
+    rows = ([channel, *map(by.get, statuses)] for channel, by in counts.items() if by)
+    return table(["channel", *statuses], rows)
+
+
 def _state(shown: Notification) -> State:
     return State("retracted" if shown.retracted else shown.state)
 
@@ -131,6 +153,8 @@ def _audience(shown: Notification) -> str:
     return f"{listed} ({counted(shown.to.size, 'recipient')})".lstrip()
 
 
-def _why(delivery: Delivery) -> str:
+def _why(delivery: Delivery | Forecast) -> str:
+    if isinstance(delivery, Delivery) and delivery.successor:
+        return f"{delivery.reason}: see {delivery.successor}"
     reason = ": ".join(filter(None, (delivery.reason, delivery.detail)))
     return f"{reason} (due {cell(delivery.scheduled_for)})".lstrip() if delivery.scheduled_for else reason

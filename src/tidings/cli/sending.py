@@ -5,19 +5,21 @@ from argparse import ArgumentTypeError
 from pathlib import Path
 from typing import Any
 
-from tidings.cli import options, waiting
+from tidings.cli import layouts, options, waiting
 from tidings.cli.connection import connect
 from tidings.cli.exits import Exit, Failure
 from tidings.cli.options import Arguments, Parser, chosen
-from tidings.cli.output import note, tell
+from tidings.cli.output import answer, note, tell
 from tidings.client import Tidings
-from tidings.client.models import Receipt
+from tidings.client.models import DryRun, Receipt
 
 _CONTENT = (
     "title", "body", "html", "url", "channels", "priority", "task", "weight",
     "via", "sender", "reply_to", "category", "send_at", "ttl",
     "attachments", "escalate", "collapse_key", "badge", "sound", "image", "silent", "overrides",
+    "template", "critical", "track_links",
 )  # fmt: skip
+_FORECASTS_LISTED = 20
 
 
 def add_send(parser: Parser) -> None:
@@ -51,6 +53,8 @@ def _add_content(parser: Parser) -> None:
     content("--html", metavar="FILE", help="the HTML of an email")
     content("--url", help="where it leads")
     content("--payload", type=options.json_object, metavar="JSON", help="its `data` field")
+    content("--template", type=options.filled, metavar="NAME", help="in place of words; it sees --payload")
+    content("--track-links", action="store_true", default=None, help="a short link for each recipient")
     content("--category", metavar="NAME")
     content("--attach", dest="attachments", action="append", metavar="FILE", help="for email; repeatable")
     content("--image", metavar="URL", help="for push and chat")
@@ -73,11 +77,21 @@ def _add_content(parser: Parser) -> None:
     delivery("--via", type=options.pairs, metavar="CHANNEL=PROVIDER")
     delivery("--from", dest="sender", metavar="ADDRESS")
     delivery("--reply-to", metavar="ADDRESS")
-    delivery("--collapse-key", metavar="KEY", help="replaces an earlier push with this key")
+    delivery("--collapse-key", metavar="KEY", help="replaces what is unsent or unread under it")
     delivery(
         "--escalate", type=_escalation, action="append", metavar="NAMES:TIME",
         help="such as email:10m, unless it was read or opened by then; repeatable",
     )  # fmt: skip
+    delivery("--critical", action="store_true", default=None, help="for sign-in codes: nothing holds it back")
+    digest = parser.add_argument_group("digest").add_argument
+    digest(
+        "--digest", type=options.filled, metavar="KEY", help="gather a user's sends with this key into one"
+    )
+    digest("--digest-window", type=options.duration, metavar="TIME", help="for so long after the first")
+    digest("--digest-at", metavar="TIME", help='or until this, in their zone: 09:00 or "mon 09:00"')
+    digest("--digest-channels", type=options.names, metavar="NAMES", help="default: all but the inbox")
+    digest("--digest-template", type=options.filled, metavar="NAME", help="it sees `items` and `count`")
+    parser.flag("--dry-run", "say who would get what and why not, and send nothing")
     parser.waits()
 
 
@@ -97,12 +111,16 @@ def _send(arguments: Arguments) -> Exit:
     if addresses:
         fields.setdefault("channels", ["email"] * bool(arguments.email) + ["sms"] * bool(arguments.phone))
     with connect(arguments) as client:
+        if arguments.dry_run:
+            return _foretell(arguments, client.dry_run(**fields))
         return _report(client, arguments, client.send(**fields))
 
 
 def _post(arguments: Arguments) -> Exit:
     fields = _content(arguments) | chosen(arguments, "id", "author")
     with connect(arguments) as client:
+        if arguments.dry_run:
+            return _foretell(arguments, client.dry_run_post(**fields))
         return _report(client, arguments, client.post(**fields))
 
 
@@ -114,6 +132,13 @@ def _content(arguments: Arguments) -> dict[str, Any]:
     fields |= zip(unnamed, arguments.words, strict=False)
     if arguments.payload is not None:
         fields["data"] = arguments.payload
+    parts = chosen(arguments, "digest_window", "digest_at", "digest_channels", "digest_template")
+    if arguments.digest:
+        fields["digest"] = {"key": arguments.digest} | {
+            n.removeprefix("digest_"): v for n, v in parts.items()
+        }
+    elif parts:
+        raise Failure(f"--{next(iter(parts)).replace('_', '-')} needs --digest KEY.", Exit.USAGE)
     try:
         if fields.get("body") == "-":
             fields["body"] = sys.stdin.buffer.read().decode().rstrip("\n")
@@ -124,6 +149,13 @@ def _content(arguments: Arguments) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise Failure("The body or the HTML is not UTF-8.") from None
     return fields
+
+
+def _foretell(arguments: Arguments, result: DryRun) -> Exit:
+    for warning in result.warnings:
+        note(f"Warning: {warning}")
+    answer(arguments, result, *layouts.dry_run(result, _FORECASTS_LISTED))
+    return Exit.OK
 
 
 def _report(client: Tidings, arguments: Arguments, receipt: Receipt) -> Exit:

@@ -28,6 +28,7 @@ def add_topics(parser: Parser) -> None:
     change.add_argument(
         "--channels", type=options.names, metavar="NAMES", help="the default, such as inbox,email"
     )
+    change.add_argument("--template", metavar="NAME", help="for sends that have no words of their own")
     change.add_argument("--via", type=options.pairs, metavar="CHANNEL=PROVIDER")
     change.add_argument("--from", dest="sender", metavar="ADDRESS")
     change.add_argument("--reply-to", metavar="ADDRESS")
@@ -62,7 +63,7 @@ def _show(arguments: Arguments) -> None:
 
 
 def _set(arguments: Arguments) -> None:
-    fields = changes(arguments, "name", "public", "channels", "via", "sender", "reply_to")
+    fields = changes(arguments, "name", "public", "channels", "template", "via", "sender", "reply_to")
     with connect(arguments) as client:
         _print(arguments, client.set_topic(arguments.topic, **fields))
 
@@ -74,6 +75,7 @@ def _print(arguments: Arguments, topic: Topic) -> None:
         ("Subscribers", topic.subscribers),
         ("Public", topic.public),
         ("Channels", topic.channels),
+        ("Template", topic.template),
         ("Via", [f"{channel}={provider}" for channel, provider in (topic.via or {}).items()]),
         ("From", topic.sender),
         ("Reply to", topic.reply_to),

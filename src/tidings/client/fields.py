@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import Any, Literal, NotRequired, Required, TypedDict
 
 Id = str | int
+# By channel. None takes a choice back.
+Choices = Mapping[str, bool | None]
 
 
 class Profile(TypedDict, total=False):
@@ -43,11 +45,27 @@ class Edge(EdgeOptions):
     topic: Id
 
 
+class PreferenceChanges(TypedDict, total=False):
+    """What is absent stays as it is. None takes a choice back, or all of a kind."""
+
+    channels: Choices | None
+    categories: Mapping[str, Choices | None]
+
+
+class CategoryFields(TypedDict, total=False):
+    """`defaults` merges. A `required` category skips preferences and unsubscribes."""
+
+    label: str | None
+    defaults: Choices | None
+    required: bool
+
+
 class UserRecord(Profile, total=False):
     id: Required[Id]
     topics: Sequence[Id | Edge]
     devices: Sequence[NewDevice]
     blocks: Sequence[Id]
+    preferences: PreferenceChanges | None
 
 
 class TopicFields(TypedDict, total=False):
@@ -56,6 +74,7 @@ class TopicFields(TypedDict, total=False):
     name: str | None
     public: bool
     channels: Sequence[str] | None
+    template: str | None
     via: Mapping[str, str] | None
     sender: str | None
     reply_to: str | None
@@ -87,14 +106,26 @@ class Escalation(TypedDict):
     after: float
 
 
+class Digest(TypedDict, total=False):
+    """It ends `window` seconds after its first, or `at` a time in the user's zone, such as "mon 09:00"."""
+
+    key: Required[str]
+    window: float | None
+    at: str | None
+    channels: Sequence[str] | None
+    template: str | None
+
+
 class Content(TypedDict, total=False):
     title: str | None
     body: str | None
     html: str | None
     url: str | None
     data: Mapping[str, Any] | None
+    template: str | None
     channels: Sequence[str] | None
-    priority: Literal["high", "normal", "low"]
+    priority: Literal["high", "normal", "low"] | None
+    critical: bool
     task: str | None
     weight: float | None
     via: Mapping[str, str] | None
@@ -111,6 +142,8 @@ class Content(TypedDict, total=False):
     image: str | None
     silent: bool
     overrides: Mapping[str, Mapping[str, Any]] | None
+    digest: Digest | None
+    track_links: bool
 
 
 class Send(Content, total=False):

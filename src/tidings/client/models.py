@@ -72,6 +72,8 @@ class Notification(Struct):
     task: str | None
     actor: str | None
     category: str | None
+    template: str | None
+    critical: bool
     post: str | None
     campaign: bool
     merged: bool
@@ -111,9 +113,37 @@ class Delivery(Struct):
     status: str
     reason: str | None
     detail: str | None
+    # The notification that it was digested into, or replaced by.
+    successor: str | None
     scheduled_for: datetime | None
     attempts: list[Attempt]
     receipts: list[Report]
+
+
+class Forecast(Struct):
+    """What one recipient would get. `queued` means that it would go to its provider now."""
+
+    user: str | None
+    address: str | None
+    channel: str
+    status: str
+    reason: str | None
+    detail: str | None
+    scheduled_for: datetime | None
+    title: str | None
+    body: str | None
+    url: str | None
+
+
+class DryRun(Struct):
+    """`counts` and `deliveries` cover the first `examined` of the `audience`, which is an upper bound."""
+
+    state: str
+    audience: int
+    examined: int
+    counts: dict[str, dict[str, int]]
+    deliveries: list[Forecast]
+    warnings: list[str]
 
 
 class InboxItem(Struct):
@@ -161,6 +191,35 @@ class Device(Struct):
     secret: str | None = None
 
 
+class Preferences(Struct):
+    """Only what the user has chosen. The app's defaults hold for the rest."""
+
+    channels: dict[str, bool] = {}
+    categories: dict[str, dict[str, bool]] = {}
+
+
+class Defaults(Struct):
+    """A channel that is not named is on."""
+
+    channels: dict[str, bool]
+
+
+class Category(Struct):
+    name: str
+    label: str | None
+    defaults: dict[str, bool]
+    required: bool
+
+
+class CategoryChoice(Struct):
+    """`channels` says what the user gets now, whether by their own choice or by default."""
+
+    name: str
+    label: str | None
+    required: bool
+    channels: dict[str, bool]
+
+
 class Block(Struct):
     user: str
 
@@ -192,6 +251,7 @@ class Topic(Struct, kw_only=True):
     name: str | None
     public: bool
     channels: list[str] | None
+    template: str | None
     via: dict[str, str] | None
     sender: str | None = field(name="from")
     reply_to: str | None
@@ -297,11 +357,15 @@ class Taken(Struct):
 
 
 class Suppression(Struct):
-    """`scope` is `all`, `topics` (mail to any topic) or `topic`. An erased user's `address` is None."""
+    """`scope` is `all`, `topics` (mail to any topic), `topic` or `category`.
+
+    An erased user's `address` is None.
+    """
 
     address: str | None
     scope: str
     topic: str | None
+    category: str | None
     reason: str
     created_at: datetime
 

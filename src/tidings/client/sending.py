@@ -1,16 +1,16 @@
 """Sending, and following what was sent."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Unpack
 
 from tidings.client import wire
 from tidings.client.calling import Calling, backoff
-from tidings.client.errors import TidingsError, UnexpectedReply, WaitTimeout, is_temporary
+from tidings.client.errors import BadArgument, TidingsError, UnexpectedReply, WaitTimeout, is_temporary
 from tidings.client.fields import Id, Post, Send
-from tidings.client.models import BatchItem, BatchReceipt, Delivery, Notification, Page, Receipt
+from tidings.client.models import BatchItem, BatchReceipt, Delivery, DryRun, Notification, Page, Receipt
 from tidings.client.steps import Pager, Steps, listing, operation
 from tidings.client.wire import path
 
@@ -20,7 +20,7 @@ class SendingCalls(Calling):
     def send(self, /, **fields: Unpack[Send]) -> Steps[Receipt]:
         """Send a notification. It is stored when this returns."""
         key = fields.get("idempotency_key") or wire.new_idempotency_key()
-        body = wire.named(fields) | {"idempotency_key": key}
+        body = _real(fields, "dry_run") | {"idempotency_key": key}
         with _under(key):
             return (yield from self._call(Receipt, "POST", path("notifications"), body))
 
@@ -53,7 +53,17 @@ class SendingCalls(Calling):
     @operation
     def post(self, /, **fields: Unpack[Post]) -> Steps[Receipt]:
         """Tell an author's followers of a post, once for each post `id`."""
-        return self._call(Receipt, "POST", path("posts"), wire.named(fields))
+        return self._call(Receipt, "POST", path("posts"), _real(fields, "dry_run_post"))
+
+    @operation
+    def dry_run(self, /, **fields: Unpack[Send]) -> Steps[DryRun]:
+        """Who would get what from this send, and why not. Nothing is stored or sent."""
+        return self._call(DryRun, "POST", path("notifications"), wire.named(fields) | {"dry_run": True})
+
+    @operation
+    def dry_run_post(self, /, **fields: Unpack[Post]) -> Steps[DryRun]:
+        """As `dry_run`, for a post."""
+        return self._call(DryRun, "POST", path("posts"), wire.named(fields) | {"dry_run": True})
 
     @operation
     def retract_post(self, post: Id) -> Steps[None]:
@@ -146,6 +156,12 @@ class SendingCalls(Calling):
     def retract(self, notification: Id) -> Steps[None]:
         """Cancel a notification, and take it out of every inbox."""
         return self._do("DELETE", path("notifications", notification))
+
+
+def _real(fields: Mapping[str, object], instead: str) -> dict[str, object]:
+    if fields.get("dry_run"):
+        raise BadArgument(f"A dry run has another kind of answer. Call `{instead}` with the same fields.")
+    return wire.named(fields)
 
 
 @contextmanager

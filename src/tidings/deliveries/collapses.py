@@ -12,7 +12,8 @@ def latest(tx: Tx, key: str, channel: int, users: list[int]) -> dict[int, int]:
 def save(tx: Tx, key: str, channel: int, users: list[int], notification: int) -> None:
     tx.run_batch(
         """INSERT INTO collapses SELECT u.value, :key, :channel, :notification FROM EACH(:batch) u
-        WHERE true ON CONFLICT (user_no, key, channel) DO UPDATE SET notification_id = excluded.notification_id""",
+        WHERE true ON CONFLICT (user_no, key, channel) DO UPDATE
+        SET notification_id = excluded.notification_id""",
         users,
         key=key,
         channel=channel,

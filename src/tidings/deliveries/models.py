@@ -118,9 +118,10 @@ class Plan(msgspec.Struct, omit_defaults=True, gc=False):
     template: int | None = None
     variables: dict[str, Any] | None = None
     digest: Gathering | None = None
-    # For a digest itself: the notifications in it, oldest first, and the topics by which they came.
+    # For a digest itself: the notifications in it, oldest first, and what its unsubscribe link ends.
     members: tuple[int, ...] = ()
     member_topics: tuple[int, ...] = ()
+    member_categories: tuple[str, ...] = ()
 
     @property
     def due_at(self) -> int:

@@ -33,9 +33,6 @@ from tidings.pipeline.routes import PLATFORMS
 from tidings.providers.contract import Recipient
 from tidings.storage.transaction import Tx
 
-# More would make the link too long for a header.
-_TOPICS_IN_A_LINK = 100
-
 
 def objection(plan: Plan, channel: Channel, user: int, flags: int, blocked: bool) -> str | None:
     """The reason not to send, if there is one. `flags` are those of the user's best edge."""
@@ -282,11 +279,14 @@ def _address_people(tx: Tx, core: Core, cases: list[Case]) -> None:
         case.cleared.append((target, recipient))
 
 
-def _way_out(case: Case) -> tuple[tuple[int, ...], str | None] | None:
-    """The topics and the category that a mail's unsubscribe link is for, if it has one."""
-    topics = case.entry.progress.topics or case.notification.plan.member_topics[:_TOPICS_IN_A_LINK]
-    category = case.notification.content.category
-    return (topics, category) if (topics or category) and not case.essential else None
+def _way_out(case: Case) -> tuple[tuple[int, ...], tuple[str, ...], bool] | None:
+    """What a mail's unsubscribe link is for, if it has one."""
+    plan, category = case.notification.plan, case.notification.content.category
+    if plan.members:
+        offer = plan.member_topics, plan.member_categories, bool(plan.member_topics)
+    else:
+        offer = case.entry.progress.topics, (category,) if category else (), False
+    return offer if any(offer) and not case.essential else None
 
 
 def _suppression(tx: Tx, case: Case, user: int, scopes: dict[int, str]) -> str | None:

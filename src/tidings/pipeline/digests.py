@@ -2,10 +2,12 @@
 can neither lose an item nor count it twice."""
 
 from collections import defaultdict
+from itertools import accumulate
 
 from msgspec.structs import replace
 
 from tidings import clock
+from tidings.audience.categories import Policies
 from tidings.deliveries import store
 from tidings.deliveries.models import Entry, Notification, Progress, State, first_id_at
 from tidings.deliveries.status import Channel, Result, succeeded_by
@@ -25,6 +27,9 @@ MOST_MEMBERS = 5000
 _FEW = 20
 # How long a paused member waits at least, before it is looked at again.
 _PAUSED_FOR = 10 * clock.SECOND
+# More would make its unsubscribe link too long for a header.
+_TOPICS_IN_A_LINK = 30
+_CATEGORY_BYTES_IN_A_LINK = 300
 
 # The job in which a member waited, and its target, by notification.
 _Members = dict[int, tuple[Job, Target]]
@@ -88,14 +93,16 @@ def _send(ledger: Ledger, gathered: dict[tuple[int, str, Channel], _Members]) ->
         return settlements
 
     tx, entries = ledger.tx, []
+    held = {number for _, ids in digests for number in ids}
+    policies = Policies(tx, {(ledger.entries[n].app, ledger.notifications[n].content.category) for n in held})
     first = tx.take("notification", len(digests), at_least=first_id_at(tx.now))
     for number, ((user, ids), by_channel) in enumerate(digests.items(), first):
-        entries.append(_add(ledger, number, user, ids, tuple(sorted(by_channel))))
+        entries.append(_add(ledger, number, user, ids, tuple(sorted(by_channel)), policies))
         reason = succeeded_by("digested", number)
         settlements += [
             Settlement(job, [target], Result.suppressed, reason)
-            for members in by_channel.values()
-            for job, target in members.values()
+            for waited in by_channel.values()
+            for job, target in waited.values()
         ]
     start(ledger, entries)
     return settlements
@@ -123,7 +130,12 @@ def _send_as_they_are(
 
 
 def _add(
-    ledger: Ledger, number: int, user: int, ids: tuple[int, ...], channels: tuple[Channel, ...]
+    ledger: Ledger,
+    number: int,
+    user: int,
+    ids: tuple[int, ...],
+    channels: tuple[Channel, ...],
+    policies: Policies,
 ) -> Entry:
     """It goes as its latest member would have, at the highest priority among them."""
     members, entries = [ledger.notifications[n] for n in ids], [ledger.entries[n] for n in ids]
@@ -133,6 +145,7 @@ def _add(
     if not template and own and ledger.core.templates.load(ledger.tx, own).uses & {"items", "count"}:
         template = own
     style = latest.plan.style and replace(latest.plan.style, collapse_key=None, image=None)
+    topics, categories = _ways_out(entries, members, policies)
     plan = replace(
         latest.plan,
         created_at=ledger.tx.now,
@@ -143,14 +156,35 @@ def _add(
         style=style,
         has_files=False,
         members=ids,
-        member_topics=tuple(sorted({topic for entry in entries for topic in entry.progress.topics})),
+        member_topics=topics,
+        member_categories=categories,
         **dict.fromkeys(("actor", "send_at", "weight", "html", "post", "delays", "digest", "variables")),
     )
     title = summaries.title(members[0].content.title or latest.plan.digest.key, len(ids))
     content = replace(
         latest.content, title=title, body=None, url=None, data={"count": len(ids)}, topics=(), actor=None
     )
+    if any(member.content.category != content.category for member in members):
+        content.category = None
     priority = min(entry.priority for entry in entries)
     entry = Entry(number, entries[-1].app, State.sending, priority, entries[-1].task, None, False, Progress())
     ledger.add(entry, Notification(number, content, plan))
     return entry
+
+
+def _ways_out(
+    entries: list[Entry], members: list[Notification], policies: Policies
+) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """The topics and categories that the members' own unsubscribe links would have ended."""
+    topics: set[int] = set()
+    names: set[str] = set()
+    for entry, member in zip(entries, members, strict=True):
+        if not (category := member.content.category):
+            topics.update(entry.progress.topics)
+        elif not policies.of(entry.app, category, "email").required:
+            names.add(category)
+    ordered = sorted(names, key=lambda name: (len(name), name))
+    fitting = sum(
+        size <= _CATEGORY_BYTES_IN_A_LINK for size in accumulate(len(n.encode()) + 3 for n in ordered)
+    )
+    return tuple(sorted(topics)[:_TOPICS_IN_A_LINK]), tuple(ordered[: max(fitting, 1)])

@@ -21,7 +21,9 @@ _LISTED_LENGTH = 200
 def still_wanted(tx: Tx, core: Core, digests: list[Case]) -> list[list[Notification]]:
     """The members of each, less those that were retracted, replaced, muted or switched off."""
     ids = sorted({number for digest in digests for number in digest.notification.plan.members})
-    entries = {n: entry for n, entry in notifications.entries(tx, ids).items() if not entry.progress.retracted}
+    entries = {
+        n: entry for n, entry in notifications.entries(tx, ids).items() if not entry.progress.retracted
+    }
     loaded = core.library.load(tx, list(entries))
     cases: dict[tuple[int, Channel], Case] = {}
     for digest in digests:

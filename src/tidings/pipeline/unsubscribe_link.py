@@ -14,7 +14,9 @@ class Grant(NamedTuple):
     user: int
     address_key: int
     topics: tuple[int, ...]
-    category: str | None = None
+    categories: tuple[str, ...] = ()
+    # For a digest that also held topics' mail of no category: one click must end that too.
+    topics_too: bool = False
 
 
 def make(signer: Signer, public_url: str, grant: Grant) -> str:

@@ -51,20 +51,20 @@ def in_inbox(tx: Tx, core: Core, notification: Notification, user: User | None) 
 
 
 def faults_in_inbox(ledger: Ledger, entry: Entry, some: list[int]) -> dict[int, str]:
-    """A slow template would hold the writer up, so those whom there is no time for fare as the others did."""
+    """A slow template would hold the writer up, so those left when time is up fail only if all others did."""
     writer = writer_of(ledger.tx, ledger.core, ledger.notifications[entry.id], Channel.inbox)
-    faults = {}
+    faults, for_all = {}, []
     deadline = time.thread_time() + _INBOX_BUDGET
     for tried, user in enumerate(users.by_number(ledger.tx, some).values(), 1):
         try:
             writer.write(user)
         except RenderError as error:
             faults[user.number] = error.reason
-        if tried % 16 == 0 and time.thread_time() > deadline:
             # What one reader lacks says nothing of the next.
-            if len(faults) == tried and "`user." not in faults[user.number]:
-                return dict.fromkeys(some, faults[user.number])
-            break
+            if not (error.missing or "").startswith("user"):
+                for_all.append(error.reason)
+        if tried % 16 == 0 and time.thread_time() > deadline:
+            return dict.fromkeys(some, for_all[0]) if len(for_all) == tried else faults
     return faults
 
 

@@ -10,9 +10,8 @@ from tidings.deliveries.models import Notification, Text
 from tidings.deliveries.status import Channel
 from tidings.pipeline.core import Core
 from tidings.storage.transaction import Tx
+from tidings.templates.contexts import OF_ACTOR, person
 from tidings.templates.template import Template
-
-_NOBODY = User(0, 0, "")
 
 
 @dataclass(slots=True)
@@ -27,7 +26,7 @@ class Writer:
     alike: dict[tuple[str | None, str | None], Text] | None = None
 
     def write(self, user: User | None, unsubscribe_url: str | None = None, *, lenient: bool = False) -> Text:
-        reader = _person(user or _NOBODY)
+        reader = person(user)
         locale, timezone = place = reader["locale"], reader["timezone"]
         if self.alike and (text := self.alike.get(place)):
             return text
@@ -57,26 +56,13 @@ def writer_of(
 def item(notification: Notification, known: dict[int, User]) -> dict[str, Any]:
     content, plan = notification.content, notification.plan
     # One who was erased since has no name, and fails nobody's message.
-    actor = plan.actor and _person(known.get(plan.actor, _NOBODY))
+    actor = plan.actor and person(known.get(plan.actor))
     return {
         "id": str(notification.id),
         "title": content.title,
         "body": content.body,
         "url": content.url,
         "data": plan.variables or content.data or {},
-        "actor": actor and {key: actor[key] for key in ("id", "name", "data")},
+        "actor": actor and {key: actor[key] for key in OF_ACTOR},
         "created_at": clock.to_datetime(plan.due_at).isoformat(),
-    }
-
-
-def _person(user: User) -> dict[str, Any]:
-    profile = user.profile or {}
-    return {
-        "id": user.id,
-        "name": user.name,
-        "email": user.email,
-        "phone": user.phone,
-        "locale": profile.get("locale"),
-        "timezone": profile.get("timezone"),
-        "data": profile.get("data") or {},
     }

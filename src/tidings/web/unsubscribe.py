@@ -8,6 +8,8 @@ from tidings.api.routing import Access, Content, Routes
 from tidings.audience.topics import Topic
 from tidings.errors import NotFound
 from tidings.pipeline import unsubscribe_link
+from tidings.pipeline.unsubscribe_link import Grant
+from tidings.storage.transaction import Tx
 from tidings.web.page import page
 
 routes = Routes("Recipients")
@@ -22,15 +24,12 @@ async def confirm_unsubscribe(call: Call, token: str) -> Content:
         grant = unsubscribe_link.read(call.core.signer, token)
     except NotFound as error:
         return _broken(error)
-    read = call.core.database.read
-    topics = _names(await read(people.topics_left_by, grant))
-    what = _mail_about(await read(choosing.label_of, grant)) if grant.category else f"from {topics}"
-    markup = f"<p>You will get no more {what}.</p>" + _FORM
-    if grant.category and topics:
-        markup += (
-            f'<form method="post" action="?topics=true"><p class="soft">Or leave {topics} altogether.</p>'
-        )
-        markup += "<button>Leave</button></form>"
+    labels, topics = await call.core.database.read(_subjects, grant)
+    both = not labels or grant.topics_too
+    markup = _promise(labels, topics if both else []) + _FORM
+    if topics and not both:
+        markup += f'<form method="post" action="?topics=true"><p class="soft">Or leave {_names(topics)} '
+        markup += "altogether.</p><button>Leave</button></form>"
     return page("Unsubscribe?", markup, narrow=True)
 
 
@@ -41,15 +40,27 @@ async def unsubscribe_by_link(call: Call, token: str) -> Content:
         grant = unsubscribe_link.read(call.core.signer, token)
     except NotFound as error:
         return _broken(error)
-    if grant.category and not (grant.topics and call.query == b"topics=true"):
-        what = _mail_about(await call.write(lambda tx: choosing.unsubscribe_by_link(tx, call.core, grant)))
-    else:
-        what = f"from {_names(await call.write(lambda tx: people.unsubscribe_by_link(tx, call.core, grant)))}"
-    return page("You are unsubscribed", f"<p>You will get no more {what}.</p>", narrow=True)
+    if grant.topics and call.query == b"topics=true":
+        grant = grant._replace(categories=())
+
+    def unsubscribe(tx: Tx) -> str:
+        leaves = grant.topics_too or not grant.categories
+        left = people.unsubscribe_by_link(tx, call.core, grant) if leaves else []
+        if grant.categories:
+            choosing.unsubscribe_by_link(tx, call.core, grant)
+        return _promise(choosing.labels_of(tx, grant), left)
+
+    return page("You are unsubscribed", await call.write(unsubscribe), narrow=True)
 
 
-def _mail_about(label: str) -> str:
-    return f"email of the kind <b><bdi>{escape(label)}</bdi></b>"
+def _subjects(tx: Tx, grant: Grant) -> tuple[list[str], list[Topic]]:
+    return choosing.labels_of(tx, grant), people.topics_left_by(tx, grant)
+
+
+def _promise(labels: list[str], topics: list[Topic]) -> str:
+    kinds = [f"email of the kind {', '.join(map(_bold, labels))}"] if labels else []
+    sources = [f"from {_names(topics)}"] if topics or not labels else []
+    return f"<p>You will get no more {', and no more '.join(kinds + sources)}.</p>"
 
 
 def _broken(error: NotFound) -> Content:
@@ -57,4 +68,8 @@ def _broken(error: NotFound) -> Content:
 
 
 def _names(topics: list[Topic]) -> str:
-    return ", ".join(f"<b><bdi>{escape(topic.settings.name or topic.key)}</bdi></b>" for topic in topics)
+    return ", ".join(_bold(topic.settings.name or topic.key) for topic in topics)
+
+
+def _bold(name: str) -> str:
+    return f"<b><bdi>{escape(name)}</bdi></b>"

@@ -146,7 +146,9 @@ def _preference(header: str) -> str | None:
             "If it is no preference, keep it with map=COLUMN:data.KEY."
         )
     # As the API nests them, which is how a flattened export spells them.
-    category = None if category is None or category.lower() == "channels" else category.removeprefix("categories.")
+    category = (
+        None if category is None or category.lower() == "channels" else category.removeprefix("categories.")
+    )
     return f"{PREFERENCES}{category}.{channel}" if category else PREFERENCES + channel
 
 

@@ -115,7 +115,9 @@ class _CsvRows:
                 try:
                     by_category.setdefault(category, {})[channel] = values.choice(cell)
                 except ValueError as error:
-                    raise ValueError(f"Column {shown(self._labels[at])} holds {shown(cell)}: {error}") from None
+                    raise ValueError(
+                        f"Column {shown(self._labels[at])} holds {shown(cell)}: {error}"
+                    ) from None
         if not by_category:
             return None
         return PreferenceChanges(channels=by_category.pop("", {}), categories=by_category)
