@@ -1,10 +1,13 @@
 """Watches and products, as callers meet them."""
 
+import random
+
 import pytest
 from watched import DAY, NO_CRAWLING, URL, Watched
 
 from embedded import embed, in_seconds, names, with_hooks  # noqa: F401
 from harness import LOOPBACK, eventually
+from tidings import inputs
 from tidings.errors import CannotStart
 from tidings.prices import checker, retention, urls
 
@@ -34,6 +37,35 @@ def server(embed):  # noqa: F811
 )
 def test_a_url_loses_its_tracking_and_keeps_its_variant(given, expected):
     assert urls.canonical("url", given) == urls.canonical("url", expected) == expected
+
+
+def test_a_url_that_skips_the_parser_is_one_that_it_would_leave_alone():
+    chance = random.Random(1)
+    pieces = [
+        "a",
+        "B",
+        "1",
+        "xn--",
+        "-",
+        ".",
+        "/",
+        "..",
+        "%2e",
+        "%2E",
+        "%",
+        "?",
+        "=",
+        "+",
+        "~",
+        ",",
+        "_",
+        "0x",
+    ]
+    spell = lambda: "".join(chance.choices(pieces, k=chance.randrange(6)))  # noqa: E731
+    texts = (f"http://{spell()}.{chance.choice(['de', 'x', '1'])}/{spell()}" for _ in range(20_000))
+    plain = [text for text in texts if urls._PLAIN.fullmatch(text)]
+    assert len(plain) > 100
+    assert [inputs.web_url("url", text) for text in plain] == plain
 
 
 def test_a_bad_watch_is_refused_and_its_field_named(server):
@@ -143,16 +175,20 @@ def test_a_feed_reports_each_bad_item_and_takes_the_rest(server):
         {"url": "kettle"},
         {"url": "http://127.0.0.1/"},
         {"observed_at": in_seconds(2 * DAY)},
-        {"title": "a\0b"},
+        {"url": URL + "\0"},
         {"colour": "red"},
     ]
-    prices = [good | {"price": price} for price in (19.99, "1E+2", 0.1 + 0.2, "123456789012.123456")]
+    prices = [
+        good | {"price": price, "title": "a\0b"}
+        for price in (19.99, "1E+2", 0.1 + 0.2, "123456789012.123456")
+    ]
     fed = server.post("/v1/prices", {"items": [*(good | fault for fault in faults), 7, *prices]})
     assert (fed["accepted"], [error["index"] for error in fed["errors"]]) == (4, list(range(10)))
     assert all(
         next(iter(fault)) in error["detail"] for fault, error in zip(faults, fed["errors"], strict=False)
     )
     assert Watched(server).history == ["123456789012.123456", "0.3", "100", "19.99"]
+    assert Watched(server).product["title"] == "a b"
     assert server.http.post("/v1/prices", json={"items": [good] * 10_001}).status_code == 422
 
 

@@ -106,7 +106,7 @@ class Checker:
         ]
         for product in lasting:
             product.status.version += 1
-        products.save(tx, lasting)
+        products.save_statuses(tx, lasting)
         checks.add(tx, self._core, [(p.id, next_check(p.status, [Step.NOTICE], tx.now)) for p in lasting])
         checks.end_reminders(tx, due)
 

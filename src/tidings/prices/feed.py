@@ -16,6 +16,8 @@ _PER_TRANSACTION = 2500
 # A time further ahead is a mistake. One within this is a clock that runs fast, and is taken for now.
 _CLOCK_SKEW = clock.DAY
 
+_decode = msgspec.json.Decoder(FedPrice).decode
+
 
 class BadItem(msgspec.Struct):
     index: int
@@ -42,7 +44,7 @@ async def take(core: Core, app: int, items: Sequence[msgspec.Raw]) -> Fed:
         prices = []
         for index, raw in enumerate(items[start : start + _PER_TRANSACTION], start):
             try:
-                price = inputs.decode(bytes(raw), FedPrice)
+                price = _read(raw)
                 if (host := urls.host(price.url)) not in public_hosts:
                     core.guard.check_url("url", price.url)
                     public_hosts.add(host)
@@ -53,6 +55,14 @@ async def take(core: Core, app: int, items: Sequence[msgspec.Raw]) -> Fed:
             result.stale += await core.database.write_bulk(_store, core, app, prices)
             result.accepted += len(prices)
     return result
+
+
+def _read(raw: msgspec.Raw) -> FedPrice:
+    """An item is flat and its title is cleaned, so the slower `inputs.decode` is needed only to word a fault."""
+    try:
+        return _decode(raw)
+    except ValueError:
+        return inputs.decode(bytes(raw), FedPrice)
 
 
 def _observed_at(price: FedPrice, now: int) -> int:
@@ -67,16 +77,17 @@ def _observed_at(price: FedPrice, now: int) -> int:
 def _store(tx: Tx, core: Core, app: int, prices: list[tuple[FedPrice, int]]) -> int:
     """Returns how many were stale."""
     found, new = products.lock_or_make(tx, app, [price.url for price, _ in prices])
-    was_crawled = [product for product in found.values() if not product.fed and product.is_crawled]
-    for product in found.values():
-        product.fed = True
+    newly_fed = {product.id: product for product in found.values() if not product.fed}
+    was_crawled = [product for product in newly_fed.values() if product.is_crawled]
     seen = [
         Observation(found[p.url].id, at, "ok", p.price, p.currency, p.title, p.available, source=FEED)
         for p, at in prices
     ]
-    by_id = {product.id: product for product in found.values()}
-    _, stale = observations.apply(tx, core, by_id, seen)
-    products.insert(tx, [by_id.pop(product.id) for product in new])
-    products.save(tx, by_id.values())
+    _, stale = observations.apply(tx, core, {product.id: product for product in found.values()}, seen)
+    products.save_statuses(tx, [product for product in found.values() if product.fed])
+    for product in newly_fed.values():
+        product.fed = True
+    products.insert(tx, [newly_fed.pop(product.id) for product in new])
+    products.save(tx, newly_fed.values())
     products.reschedule(tx, core, was_crawled)
     return stale

@@ -17,7 +17,7 @@ def record(tx: Tx, core: Core, observations: list[Observation]) -> list[int]:
     # One may have been fed or retired while it was being fetched.
     found = {p.id: p for p in found.values() if not p.fed and p.state != "retired"}
     again, _ = apply(tx, core, found, (seen for seen in observations if seen.product_id in found))
-    products.save(tx, found.values())
+    products.save_statuses(tx, found.values())
     products.reschedule(tx, core, [product for product in found.values() if product.state == "retired"])
     return again
 
@@ -43,16 +43,11 @@ def apply(
         if outcome.changed or outcome.steps:
             status.version += 1
         if outcome.changed and (offer := status.offer):
+            link = tx.now, product.id, status.version, *status.last_change
             changes.append(
-                history.Change(
-                    product.id,
-                    status.version,
-                    seen.observed_at,
-                    offer.price,
-                    offer.currency,
-                    +offer.available,
-                )
+                history.Change(*link, seen.observed_at, offer.price, offer.currency, +offer.available)
             )
+            status.last_change = tx.now, status.version
         if product.watchers:
             if outcome.steps:
                 work.append((product.id, next_check(status, outcome.steps, tx.now, outcome.continues)))

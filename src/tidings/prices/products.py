@@ -126,6 +126,14 @@ def save(tx: Tx, products: Iterable[Product]) -> None:
     )
 
 
+def save_statuses(tx: Tx, products: Iterable[Product]) -> None:
+    """As `save` where nothing else has changed, in two thirds of the time."""
+    tx.run_batch(
+        "UPDATE products SET status = r.status FROM ROWS(:batch, product INT, status TEXT) r WHERE id = r.product",
+        [(p.id, to_json(p.status)) for p in products],
+    )
+
+
 def reschedule(tx: Tx, core: Core, products: list[Product], *, soon: bool = False) -> None:
     """Tells the crawler of a change in whether they are crawled, or in their number of watchers."""
     if wanted := [(p.id, p.url, p.watchers) for p in products if p.is_crawled]:

@@ -9,20 +9,17 @@ _ROWS = 3000
 _PRODUCTS = 100
 # Long enough that a product which is watched again soon still has its history.
 _UNWANTED_FOR = 30 * clock.DAY
-_PURGED_AT = "prices_purged_at"
+_PURGED_AT = "products_purged_at"
 
 
 async def clean_up(core: Core) -> None:
-    """Once a day, however often it is called and the server restarted, since it reads every row."""
     database, now = core.database, clock.now()
+    oldest = now - round(core.settings.prices.history_days * clock.DAY)
+    while await database.write_bulk(history.purge, oldest, _ROWS):
+        pass
+    # Only once a day, however often the server restarts, since this reads every product.
     if now - await database.glance(Tx.counter, _PURGED_AT) < clock.DAY:
         return
-    oldest = now - round(core.settings.prices.history_days * clock.DAY)
-    key: history.Key | None = (0, 0)
-    while key is not None:
-        outdated, key = await database.read(history.outdated, key, oldest, _ROWS)
-        if outdated:
-            await database.write_bulk(history.delete, outdated)
     after: int | None = 0
     while after is not None:
         unwanted, after = await database.read(products.unwanted, after, _ROWS)
@@ -34,10 +31,11 @@ async def clean_up(core: Core) -> None:
 def _forget(tx: Tx, ids: list[int]) -> None:
     locked, busy = products.by_ids(tx, ids, lock=True), checks.first_of(tx, ids)
     gone = [
-        p.id
+        p
         for p in locked.values()
         if not (p.watchers or p.listed or p.fed or p.id in busy)
         and (p.status.checked_at or 0) < tx.now - _UNWANTED_FOR
     ]
-    history.delete_all(tx, gone)
-    products.delete(tx, gone)
+    for product in gone:
+        history.delete(tx, product.id, product.status.last_change)
+    products.delete(tx, [product.id for product in gone])

@@ -13,7 +13,7 @@ MAX_AMOUNT = Decimal(10**12)
 CEILING = 2 * 10**18
 
 
-class Rule(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+class Rule(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """With nothing set, it means any drop."""
 
     target_price: Decimal | None = None

@@ -37,7 +37,7 @@ class Observation(msgspec.Struct, gc=False):
     reason: str | None = None
 
 
-class Offer(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+class Offer(msgspec.Struct, frozen=True, array_like=True, gc=False):
     price: Decimal
     currency: str | None = None
     available: bool = True
@@ -45,7 +45,7 @@ class Offer(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
     doubt: str | None = None
 
 
-class Status(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+class Status(msgspec.Struct, array_like=True, gc=False):
     # Counts changes, and so orders the history and the checks.
     version: int = 0
     # `new`, `unconfident`, `no_price`, `retired`, or what was last seen.
@@ -54,6 +54,8 @@ class Status(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     # When the offer was last seen. An older observation is ignored.
     priced_at: int = 0
     offer: Offer | None = None
+    # When the last row of its history was recorded, and at which version.
+    last_change: tuple[int, int] = (0, 0)
     previous_price: Decimal | None = None
     title: str | None = None
     source: str = ""

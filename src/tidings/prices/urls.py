@@ -4,6 +4,12 @@ import re
 
 from tidings import inputs
 
+# Nearly every URL of a feed. Parsing, which takes ten times as long, would leave these as they are.
+_PLAIN = re.compile(
+    r"https?://(?:(?!xn--)[a-z0-9-]{1,40}+\.){1,5}[a-z]{2,20}+"
+    r"(?:/(?!\.|%2[eE])[\w.~%,+-]*+)++(?:\?[\w.%=&+-]*+)?",
+    re.ASCII,
+)
 _AMAZON = re.compile(
     r"https?://(?:(?:www|smile|m)\.)?(amazon\.(?:com?\.[a-z]{2}|com|[a-z]{2}))/(?:[^?#]*/)?"
     r"(?:dp(?:/product)?|gp/product|gp/aw/d|gp/offer-listing|exec/obidos/asin|o/asin)"
@@ -26,7 +32,8 @@ _NAMES_A_VARIANT = re.compile(r"[/!]|(?!:~:)[^=]+=")
 
 def canonical(field: str, text: str) -> str:
     """Drops what tracks the visitor and keeps what may name a variant. Raises `ValueError`."""
-    url = inputs.web_url(field, text.strip())
+    is_plain = len(text) <= inputs.MAX_URL_BYTES and _PLAIN.fullmatch(text)
+    url = text if is_plain else inputs.web_url(field, text.strip())
     if "@" in url and "@" in url.split("/", 3)[2]:
         raise ValueError(f"`{field}` cannot hold a user name or password")
     if "amazon." in url and (found := _AMAZON.match(url)):

@@ -1,4 +1,4 @@
-INSERT INTO counters VALUES ('product', 0), ('watch', 0), ('prices_purged_at', 0);
+INSERT INTO counters VALUES ('product', 0), ('watch', 0), ('history_purged_to', 0), ('products_purged_at', 0);
 
 CREATE TABLE products (
     id {id},
@@ -12,14 +12,19 @@ CREATE TABLE products (
 );
 CREATE UNIQUE INDEX products_by_key ON products (app_id, key);
 
+-- In the order of writing, since a key by product would dirty a page for each row. A row names the
+-- product's row before it, and the product's status names the last.
 CREATE TABLE price_history (
+    recorded_at BIGINT NOT NULL,
     product_id BIGINT NOT NULL,
     version BIGINT NOT NULL,
+    earlier_at BIGINT NOT NULL,
+    earlier_version BIGINT NOT NULL,
     at BIGINT NOT NULL,
     price TEXT NOT NULL,
     currency TEXT,
     available SMALLINT NOT NULL,
-    PRIMARY KEY (product_id, version)
+    PRIMARY KEY (recorded_at, product_id, version)
 ) {clustered};
 
 -- An alert changes no key, so checking a drop reads and writes one range in order.
