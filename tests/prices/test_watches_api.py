@@ -253,6 +253,7 @@ def test_old_history_goes_but_for_the_price_that_held_then(embed, monkeypatch): 
     watch = unwanted.watch()
     unwanted.see(5)
     server.delete(f"{WATCHES}/{watch['id']}")
+    assert [row["price"] for row in server.items("/v1/products/1/history", limit=3)] == list("4321")
     kettle.wait(31 * DAY)
     kettle.feed(5)
     server.run(retention.clean_up(server.core))

@@ -1,5 +1,6 @@
 """A shop's own prices. A product that is fed is not crawled."""
 
+import asyncio
 from collections.abc import Sequence
 
 import msgspec
@@ -12,6 +13,7 @@ from tidings.prices.requests import FedPrice
 from tidings.prices.status import FEED, Observation
 from tidings.storage.transaction import Tx
 
+_READ_AT_ONCE = 1000
 _PER_TRANSACTION = 2500
 # A time further ahead is a mistake. One within this is a clock that runs fast, and is taken for now.
 _CLOCK_SKEW = clock.DAY
@@ -40,25 +42,30 @@ class Fed(msgspec.Struct):
 async def take(core: Core, app: int, items: Sequence[msgspec.Raw]) -> Fed:
     result, now = Fed(0, 0, []), clock.now()
     public_hosts: set[str] = set()
-    for start in range(0, len(items), _PER_TRANSACTION):
-        prices = []
-        for index, raw in enumerate(items[start : start + _PER_TRANSACTION], start):
-            try:
-                price = _read(raw)
-                if (host := urls.host(price.url)) not in public_hosts:
-                    core.guard.check_url("url", price.url)
-                    public_hosts.add(host)
-                prices.append((price, _observed_at(price, now)))
-            except TidingsError as error:
-                result.errors.append(BadItem.of(index, error))
-        if prices:
-            result.stale += await core.database.write_bulk(_store, core, app, prices)
-            result.accepted += len(prices)
+    prices = []
+    for index, raw in enumerate(items):
+        try:
+            price = _read(raw)
+            if (host := urls.host(price.url)) not in public_hosts:
+                core.guard.check_url("url", price.url)
+                public_hosts.add(host)
+            prices.append((price, _observed_at(price, now)))
+        except TidingsError as error:
+            result.errors.append(BadItem.of(index, error))
+        if index % _READ_AT_ONCE == 0:
+            await asyncio.sleep(0)
+    # Neighbours then share the database's pages. One product's prices stay in their order.
+    prices.sort(key=lambda pair: pair[0].url)
+    for start in range(0, len(prices), _PER_TRANSACTION):
+        result.stale += await core.database.write_bulk(
+            _store, core, app, prices[start : start + _PER_TRANSACTION]
+        )
+    result.accepted = len(prices)
     return result
 
 
 def _read(raw: msgspec.Raw) -> FedPrice:
-    """An item is flat and its title is cleaned, so the slower `inputs.decode` is needed only to word a fault."""
+    """An item is flat and its title gets cleaned, so it needs `inputs.decode` only to word a fault."""
     try:
         return _decode(raw)
     except ValueError:

@@ -2,34 +2,40 @@
 
 from decimal import Decimal
 
-from tidings import clock
 from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx
 
-# When a product's row was recorded, and at which version.
+# When a product's row was recorded, and its number.
 Link = tuple[int, int]
 
 _PURGED_TO = "history_purged_to"
 
 
-class Change(Row):
-    recorded_at: int
-    product_id: int
-    version: int
-    earlier_at: int
-    earlier_version: int
+class Entry(Row):
     at: int
     price: Decimal
     currency: str | None
-    # 0 or 1.
-    available: int
+    available: bool
+
+
+class Change(Row):
+    product_id: int
+    number: int
+    earlier_at: int
+    entry: Entry
+
+    @property
+    def earlier(self) -> Link:
+        return self.earlier_at, self.number - 1
 
 
 def add(tx: Tx, changes: list[Change]) -> None:
+    """They are recorded at the transaction's time."""
     tx.run_batch(
-        """INSERT INTO price_history SELECT * FROM ROWS(:batch, recorded_at INT, product INT, version INT,
-            earlier_at INT, earlier_version INT, at INT, price TEXT, currency TEXT, available INT) r""",
+        """INSERT INTO price_history SELECT :now, r.*
+        FROM ROWS(:batch, product INT, number INT, earlier_at INT, entry TEXT) r""",
         changes,
+        now=tx.now,
     )
 
 
@@ -38,25 +44,22 @@ def page(tx: Tx, product_id: int, start: Link, limit: int) -> list[Change]:
     return tx.all(
         Change,
         """WITH RECURSIVE chain AS (
-            SELECT *, 1 AS place FROM price_history
-            WHERE recorded_at = :recorded_at AND product_id = :product AND version = :version
+            SELECT * FROM price_history WHERE recorded_at = :at AND product_id = :product AND number = :number
             UNION ALL
-            SELECT h.*, c.place + 1 FROM chain c CROSS JOIN price_history h WHERE c.place < :limit
-            AND h.recorded_at = c.earlier_at AND h.product_id = c.product_id AND h.version = c.earlier_version
+            SELECT h.* FROM chain c CROSS JOIN price_history h WHERE c.number > :last
+            AND h.recorded_at = c.earlier_at AND h.product_id = c.product_id AND h.number = c.number - 1
         )
-        SELECT recorded_at, product_id, version, earlier_at, earlier_version, at, price, currency, available
-        FROM chain ORDER BY place""",
+        SELECT product_id, number, earlier_at, entry FROM chain ORDER BY number DESC""",
         product=product_id,
-        recorded_at=start[0],
-        version=start[1],
-        limit=limit,
+        at=start[0],
+        number=start[1],
+        last=start[1] - limit + 1,
     )
 
 
 def delete(tx: Tx, product_id: int, last: Link) -> None:
-    _delete(
-        tx, [(row.recorded_at, product_id, row.version) for row in page(tx, product_id, last, clock.NEVER)]
-    )
+    links = [last, *(row.earlier for row in page(tx, product_id, last, last[1]))]
+    _delete(tx, [(recorded_at, product_id, number) for recorded_at, number in links])
 
 
 def purge(tx: Tx, oldest: int, limit: int) -> bool:
@@ -71,7 +74,7 @@ def purge(tx: Tx, oldest: int, limit: int) -> bool:
         limit=limit,
     )
     if times:
-        sql = """SELECT earlier_at, product_id, earlier_version FROM price_history
+        sql = """SELECT earlier_at, product_id, number - 1 FROM price_history
             WHERE recorded_at > :done AND recorded_at <= :last"""
         _delete(tx, tx.all(tuple[int, int, int], sql, done=done, last=times[-1]))
         tx.take(_PURGED_TO, 0, at_least=times[-1])
@@ -80,7 +83,7 @@ def purge(tx: Tx, oldest: int, limit: int) -> bool:
 
 def _delete(tx: Tx, keys: list[tuple[int, int, int]]) -> None:
     tx.run_batch(
-        """DELETE FROM price_history WHERE (recorded_at, product_id, version) IN
-            (SELECT * FROM ROWS(:batch, recorded_at INT, product INT, version INT) r)""",
+        """DELETE FROM price_history WHERE (recorded_at, product_id, number) IN
+            (SELECT * FROM ROWS(:batch, recorded_at INT, product INT, number INT) r)""",
         keys,
     )

@@ -40,16 +40,14 @@ def apply(
             stale += 1
             continue
         outcome = observe(status, seen, settings)
-        if outcome.changed or outcome.steps:
-            status.version += 1
         if outcome.changed and (offer := status.offer):
-            link = tx.now, product.id, status.version, *status.last_change
-            changes.append(
-                history.Change(*link, seen.observed_at, offer.price, offer.currency, +offer.available)
-            )
-            status.last_change = tx.now, status.version
+            earlier_at, number = status.last_change
+            status.last_change = tx.now, number + 1
+            entry = history.Entry(seen.observed_at, offer.price, offer.currency, offer.available)
+            changes.append(history.Change(product.id, number + 1, earlier_at, entry))
         if product.watchers:
             if outcome.steps:
+                status.version += 1
                 work.append((product.id, next_check(status, outcome.steps, tx.now, outcome.continues)))
             if outcome.remind:
                 reminders.append((seen.observed_at + PATIENCE, product.id))

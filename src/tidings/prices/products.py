@@ -1,6 +1,7 @@
 """Products, and which of them are crawled. Whoever changes a product's watches first locks its row."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ from tidings.storage.transaction import Tx, to_json
 
 # PostgreSQL indexes no more than about 2,700 bytes.
 _LONGEST_KEY = 500
+_USUAL_END = to_json(Status(source="|"))[:-1].partition('"|"')[2]
 _COLUMNS = "p.id, p.app_id, coalesce(p.long_url, p.key), p.watchers, p.listed, p.fed, p.status"
 
 
@@ -66,14 +68,14 @@ def place(product: Product) -> str:
 
 def lock_or_make(tx: Tx, app: int, urls: Iterable[str]) -> tuple[dict[str, Product], list[Product]]:
     """Each of these canonical URLs' products, and those of them that are new, which `insert` must store."""
-    wanted = dict.fromkeys(urls)
+    wanted, made = dict.fromkeys(urls), tx.counter("product")
     found = by_urls(tx, app, wanted, lock=True)
     if len(found) == len(wanted):
         return found, []
     missing = [url for url in wanted if url not in found]
     first = tx.take("product", len(missing))
-    # Another process may have made some while this one waited for the counter.
-    found |= by_urls(tx, app, missing, lock=True)
+    if first != made + 1:  # Another process has made some meanwhile.
+        found |= by_urls(tx, app, missing, lock=True)
     new = [
         Product(number, app, url, 0, False, False, Status())
         for number, url in enumerate(missing, first)
@@ -97,24 +99,23 @@ def ensure(tx: Tx, app: int, urls: Iterable[str], *, listed: bool = True) -> lis
 
 
 def insert(tx: Tx, products: list[Product]) -> None:
-    tx.run_batch(
-        """INSERT INTO products SELECT * FROM ROWS(:batch, id INT, app INT, key TEXT, long_url TEXT,
-            watchers INT, listed INT, fed INT, status TEXT) r""",
-        [
-            (
-                p.id,
-                p.app,
-                key,
-                None if key is p.url else p.url,
-                p.watchers,
-                +p.listed,
-                +p.fed,
-                to_json(p.status),
-            )
-            for p in products
-            for key in [_key(p.url)]
-        ],
-    )
+    alike: dict[tuple[int, int, bool, bool], list[tuple[int, str, str | None, str]]] = defaultdict(list)
+    for p in products:
+        key = _key(p.url)
+        alike[p.app, p.watchers, p.listed, p.fed].append(
+            (p.id, key, None if key == p.url else p.url, _stored(p.status))
+        )
+    # What they share is given once, since each column of a batch takes time to unpack.
+    for (app, watchers, listed, fed), rows in alike.items():
+        tx.run_batch(
+            """INSERT INTO products SELECT id, :app, key, long_url, :watchers, :listed, :fed, status
+            FROM ROWS(:batch, id INT, key TEXT, long_url TEXT, status TEXT) r""",
+            rows,
+            app=app,
+            watchers=watchers,
+            listed=listed,
+            fed=fed,
+        )
 
 
 def save(tx: Tx, products: Iterable[Product]) -> None:
@@ -122,15 +123,16 @@ def save(tx: Tx, products: Iterable[Product]) -> None:
         """UPDATE products SET watchers = r.watchers, listed = r.listed, fed = r.fed, status = r.status
         FROM ROWS(:batch, product INT, watchers INT, listed INT, fed INT, status TEXT) r
         WHERE id = r.product""",
-        [(p.id, p.watchers, +p.listed, +p.fed, to_json(p.status)) for p in products],
+        [(p.id, p.watchers, +p.listed, +p.fed, _stored(p.status)) for p in products],
     )
 
 
 def save_statuses(tx: Tx, products: Iterable[Product]) -> None:
     """As `save` where nothing else has changed, in two thirds of the time."""
     tx.run_batch(
-        "UPDATE products SET status = r.status FROM ROWS(:batch, product INT, status TEXT) r WHERE id = r.product",
-        [(p.id, to_json(p.status)) for p in products],
+        """UPDATE products SET status = r.status FROM ROWS(:batch, product INT, status TEXT) r
+        WHERE id = r.product""",
+        [(p.id, _stored(p.status)) for p in products],
     )
 
 
@@ -162,6 +164,10 @@ def unwanted(tx: Tx, after: int, limit: int) -> tuple[list[int], int | None]:
 
 def delete(tx: Tx, ids: list[int]) -> None:
     tx.run_batch("DELETE FROM products WHERE id IN :batch", ids)
+
+
+def _stored(status: Status) -> str:
+    return to_json(status)[:-1].removesuffix(_USUAL_END) + "]"
 
 
 def _key(url: str) -> str:

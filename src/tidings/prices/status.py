@@ -46,7 +46,7 @@ class Offer(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Status(msgspec.Struct, array_like=True, gc=False):
-    # Counts changes, and so orders the history and the checks.
+    # Counts its checks, and so orders them.
     version: int = 0
     # `new`, `unconfident`, `no_price`, `retired`, or what was last seen.
     state: str = "new"
@@ -54,11 +54,12 @@ class Status(msgspec.Struct, array_like=True, gc=False):
     # When the offer was last seen. An older observation is ignored.
     priced_at: int = 0
     offer: Offer | None = None
-    # When the last row of its history was recorded, and at which version.
+    # When the last row of its history was recorded, and its number.
     last_change: tuple[int, int] = (0, 0)
     previous_price: Decimal | None = None
     title: str | None = None
     source: str = ""
+    # From here on, most products have the defaults, which are then not stored.
     # Also when no price is shown.
     sold_out: bool = False
     # A watch has begun that waits for the next observation, changed or not.

@@ -100,7 +100,8 @@ def product(stored: products.Product) -> Product:
 
 
 def change(row: history.Change) -> PriceChange:
-    return PriceChange(row.price, row.currency, bool(row.available), clock.to_datetime(row.at))
+    entry = row.entry
+    return PriceChange(entry.price, entry.currency, entry.available, clock.to_datetime(entry.at))
 
 
 def watch(stored: watches.Watch, user: str, of: products.Product, style: dict[str, Any]) -> Watch:

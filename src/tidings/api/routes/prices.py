@@ -205,14 +205,14 @@ async def change_product(call: Call, product: int, body: ProductFields) -> views
 @routes.add("GET /v1/products/{product}/history")
 async def product_history(call: Call, product: int, query: Paging) -> Page[views.PriceChange]:
     """List the changes of a product's price, newest first."""
-    start = call.place(query.cursor, history.Link)
+    start = call.place(query.cursor, tuple[int, int])
 
     def read(tx: Tx) -> list[history.Change]:
         last = products.get(tx, call.app, product).status.last_change
         return history.page(tx, product, start or last, query.limit + 1)
 
     rows = await call.core.database.read(read)
-    return call.page(rows, query.limit, lambda row: (row.earlier_at, row.earlier_version), views.change)
+    return call.page(rows, query.limit, lambda row: row.earlier, views.change)
 
 
 @routes.add("GET /v1/products/{product}/watches")

@@ -17,14 +17,10 @@ CREATE UNIQUE INDEX products_by_key ON products (app_id, key);
 CREATE TABLE price_history (
     recorded_at BIGINT NOT NULL,
     product_id BIGINT NOT NULL,
-    version BIGINT NOT NULL,
-    earlier_at BIGINT NOT NULL,
-    earlier_version BIGINT NOT NULL,
-    at BIGINT NOT NULL,
-    price TEXT NOT NULL,
-    currency TEXT,
-    available SMALLINT NOT NULL,
-    PRIMARY KEY (recorded_at, product_id, version)
+    number BIGINT NOT NULL,
+    earlier_at BIGINT NOT NULL,  -- when the row with the number before was recorded
+    entry TEXT NOT NULL,
+    PRIMARY KEY (recorded_at, product_id, number)
 ) {clustered};
 
 -- An alert changes no key, so checking a drop reads and writes one range in order.
