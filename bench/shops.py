@@ -24,7 +24,7 @@ REAL_PAGES = ROOT.parent / "shared" / "data" / "price-pages"
 
 @dataclass
 class Shops:
-    """Each has `/p/N`, `/moved/N`, which redirects to the next shop, and `/private/N`, which is disallowed."""
+    """Each has `/p/N`, `/moved/N`, which redirects to the next shop, and the disallowed `/private/N`."""
 
     process: Process
     ports: list[int]

@@ -123,7 +123,8 @@ def schedule(store: Store, count: int) -> None:
                 SELECT CAST(1 AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})
             INSERT INTO crawls (id, host, url, weight, priority, due_at)
             SELECT n, 'shop-' || (n % {_PICK_HOSTS}), 'https://shop.example/products/' || n,
-                n / {_PICK_HOSTS} % 5, n / {_PICK_HOSTS} % 5, {start} + n * 2654435761 % 43200000 FROM numbers"""
+                n / {_PICK_HOSTS} % 5, n / {_PICK_HOSTS} % 5, {start} + n * 2654435761 % 43200000
+            FROM numbers"""
         )
         database.execute("CREATE INDEX crawls_by_turn ON crawls (host, priority, due_at)")
         for number in range(_PICK_HOSTS):
