@@ -1,13 +1,16 @@
 """Keeps parsing from stalling the server: small answers in short slices of its loop, large ones elsewhere."""
 
 import asyncio
+import importlib
 import logging
 import os
 import signal
 import sys
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections import deque
 from contextlib import suppress
+from types import ModuleType
 
 import msgspec
 
@@ -29,27 +32,22 @@ class Parsers:
         self._places = asyncio.Semaphore(processes)
         self._idle: list[tuple[Process, asyncio.TimerHandle]] = []
         self._processes: set[Process] = set()
-        self._turn = asyncio.Lock()
-        self._spent = 0.0
-        self._warm: set[type[Job]] = set()
+        self._small: deque[tuple[Job, asyncio.Future[Finding]]] = deque()
+        self._imports: dict[str, asyncio.Future[ModuleType]] = {}
 
     async def parse(self, job: Job) -> Finding:
         if len(job.body) > _SMALL_BYTES:
             async with self._places:
                 return await self._elsewhere(job)
-        async with self._turn:
-            if type(job) not in self._warm:
-                # The first of its kind imports its parser, which takes far longer than a slice.
-                finding = await asyncio.to_thread(job.run)
-                self._warm.add(type(job))
-                return finding
-            if self._spent > _SLICE_SECONDS:
-                self._spent = 0
-                await asyncio.sleep(0)
-            began = time.monotonic()
-            finding = job.run()
-            self._spent += time.monotonic() - began
-            return finding
+        loop = asyncio.get_running_loop()
+        # Its parser takes far longer than a slice to import.
+        if job.parser not in self._imports:
+            self._imports[job.parser] = loop.run_in_executor(None, importlib.import_module, job.parser)
+        await asyncio.shield(self._imports[job.parser])
+        if not self._small:
+            loop.call_soon(self._parse_slice)
+        self._small.append((job, done := loop.create_future()))
+        return await done
 
     async def close(self) -> None:
         for _, timer in self._idle:
@@ -58,6 +56,18 @@ class Parsers:
             self._end(process)
         for process in self._processes:
             await process.wait()
+
+    def _parse_slice(self) -> None:
+        ends = time.monotonic() + _SLICE_SECONDS
+        while self._small and time.monotonic() < ends:
+            job, done = self._small.popleft()
+            if not done.cancelled():
+                try:
+                    done.set_result(job.run())
+                except Exception as error:  # noqa: BLE001 - it is handed to the caller.
+                    done.set_exception(error)
+        if self._small:
+            asyncio.get_running_loop().call_soon(self._parse_slice)
 
     async def _elsewhere(self, job: Job) -> Finding:
         process = self._take_idle() or await self._start()

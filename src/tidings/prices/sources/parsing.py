@@ -5,9 +5,11 @@ import resource
 import signal
 import sys
 from contextlib import suppress
+from typing import ClassVar
 
 import msgspec
 
+from tidings.prices import reader
 from tidings.prices.sources.contract import Finding, failed
 from tidings.settings.crawler import JsonApi
 
@@ -24,12 +26,14 @@ class PageJob(msgspec.Struct, tag=True, array_like=True, gc=False):
     charset: str | None
     related: int
 
+    parser: ClassVar = "tidings.prices.reader.verdict"
+
     def run(self) -> Finding:
-        from tidings.prices import reader  # Slow to load, and many servers crawl nothing.
+        from tidings.prices.reader.verdict import read_page  # Slow to load, and many servers crawl nothing.
 
         if b"\0" in self.body[:512] and not self.body.startswith((b"\xff\xfe", b"\xfe\xff")):
             return failed("The answer is not an HTML page. Use the address of the product's page.")
-        reading = reader.read_page(self.body, self.url, selector=self.selector, charset=self.charset)
+        reading = read_page(self.body, self.url, selector=self.selector, charset=self.charset)
         # A missing page's links are to anything but related products.
         lists_others = self.related and reading.state not in ("blocked", "not_found")
         return Finding(
@@ -53,6 +57,8 @@ class JsonJob(msgspec.Struct, tag=True, array_like=True, gc=False):
     api: JsonApi
     parts: dict[str, str]
     related: int
+
+    parser: ClassVar = "tidings.prices.sources.json_fields"
 
     def run(self) -> Finding:
         from tidings.prices.sources.json_fields import read_json
