@@ -122,7 +122,7 @@ def test_a_host_that_blocks_is_left_alone_and_its_other_products_say_why(serve, 
     assert eventually(lambda: host(server, shop)["resting_until"])
     assert (host(server, shop)["state"], host(server, shop)["products"]) == ("blocked", 3)
 
-    shop._closed_until = 0  # The server's clock alone moves on.
+    shop.closed_until = 0  # Only the server's clock moves on.
     server.pass_time(4 * 3600)
     for product in products:
         product_when(server, product["id"], state="ok")
@@ -143,9 +143,9 @@ def test_a_hanging_host_holds_up_no_other(serve, crawl):
     for number in range(100):
         slow.hang(f"/p/{number}")
     add(server, *stock(slow, 100))
-    slow.wait(33, attempts=True)
+    slow.wait(9, attempts=True)
     assert {product["state"] for product in checked(server, *stock(quick, 20))} == {"ok"}
-    assert slow.hanging == 32
+    assert slow.hanging == 8
 
 
 def test_new_watches_go_first_and_then_the_most_watched(serve, crawl):

@@ -6,9 +6,11 @@ import pytest
 from crawled import checked, name_of, product_when
 
 from harness import eventually
+from tidings.errors import CannotStart
+from tidings.prices.sources.catalogue import Sources
 from tidings.prices.sources.json_api import JsonApiSource
 from tidings.prices.sources.json_fields import read_json
-from tidings.settings.crawler import JsonApi
+from tidings.settings.crawler import Crawler, JsonApi
 from tidings.simulator import Answer, KeepaSimulator, Listing, WebhookSimulator
 from tidings.simulator.shop import HTML
 
@@ -185,3 +187,8 @@ def test_a_hosts_selector_says_where_its_price_is(serve, crawl):
     shop.pages["/a"] = Answer(200, page, HTML)
     [product] = checked(crawl(hosts={name_of(shop): {"selector": "#members"}}), shop.url("/a"))
     assert (product["price"], product["confident"]) == ("72.00", True)
+
+
+def test_a_selector_that_is_not_css_stops_the_start():
+    with pytest.raises(CannotStart, match=r"shop\.example.*not a CSS selector"):
+        Sources(msgspec.convert({"hosts": {"shop.example": {"selector": "p[["}}}, Crawler))

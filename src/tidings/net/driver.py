@@ -1,7 +1,9 @@
 """Runs libcurl's transfers on the event loop."""
 
 import asyncio
+import math
 import socket
+import time
 from collections.abc import Callable
 
 import pycurl
@@ -16,7 +18,10 @@ class Driver:
     each request. Here a turn of the loop shares one timer, and a socket is watched until it closes.
     """
 
-    def __init__(self, finished: Finished) -> None:
+    def __init__(self, finished: Finished, *, slice_seconds: float | None = None) -> None:
+        """With `slice_seconds`, sockets that are ready after that much work wait for the loop's next turn."""
+        self._slice_seconds = slice_seconds
+        self._slice_ends = math.inf
         self._finished = finished
         self._loop = asyncio.get_running_loop()
         self.multi = pycurl.CurlMulti()
@@ -86,13 +91,18 @@ class Driver:
             # An idle connection was closed by its server. libcurl finds that out before it reuses one.
             self._poll(fd, 0)
             return
+        if self._slice_seconds:
+            now = time.monotonic()
+            if now > self._slice_ends:
+                return
+            self._slice_ends = min(self._slice_ends, now + self._slice_seconds)
         self.multi.socket_action(fd, event)
         if self._turn is None:
             self._turn = self._loop.call_soon(self._advance)
 
     def _advance(self) -> None:
         """Starts new transfers, expires old ones, and hands over those that ended."""
-        self._turn = None
+        self._turn, self._slice_ends = None, math.inf
         multi, finished = self.multi, self._finished
         multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
         _, succeeded, failed = multi.info_read()

@@ -16,6 +16,8 @@ from tidings.net.trust import Bundle
 
 # For all the bodies that are arriving or being read.
 _MAX_HELD_BYTES = 256 << 20
+# Decompressing a large page takes about this long.
+_SLICE_SECONDS = 0.002
 _KEPT_HEADERS = {
     name.encode(): name for name in ("content-type", "etag", "last-modified", "location", "cf-mitigated")
 }
@@ -146,7 +148,7 @@ class Getter:
         self._timeout = timeout
         self._loop = asyncio.get_running_loop()
         self._roots = Bundle(extra_roots)
-        self._driver = Driver(self._finished)
+        self._driver = Driver(self._finished, slice_seconds=_SLICE_SECONDS)
         self._driver.multi.setopt(pycurl.M_MAXCONNECTS, connections)
         self._busy: dict[pycurl.Curl, _Transfer] = {}
         self._idle: list[_Transfer] = []

@@ -72,7 +72,7 @@ class ShopSimulator(ContentSimulator[Request]):
         self.crawl_delay: float | None = None
         self.disallow: list[str] = []
         self._has_read_robots = False
-        self._closed_until = 0.0
+        self.closed_until = 0.0
 
     @property
     def section(self) -> dict[str, Any]:
@@ -112,7 +112,7 @@ class ShopSimulator(ContentSimulator[Request]):
             # The script only delays it.
             answer = replace(self._document(arrival), delay=answer.delay, hang=answer.hang)
         if (wait := answer.headers.get("retry-after", "")).isdecimal():
-            self._closed_until = arrival.at + int(wait)
+            self.closed_until = arrival.at + int(wait)
         if arrival.path == _ROBOTS:
             self._has_read_robots = (answer.status or 200) < 500 and answer.status != 429 and not answer.drop
         return answer
@@ -123,7 +123,7 @@ class ShopSimulator(ContentSimulator[Request]):
         since = request.at - self.attempts[-1].at if self.attempts else gap
         rules = {
             "came too soon after the last request": since < gap,
-            "came before the Retry-After had passed": request.at < self._closed_until,
+            "came before the Retry-After had passed": request.at < self.closed_until,
             "came before robots.txt was read": path != _ROBOTS and not self._has_read_robots,
             "is disallowed by robots.txt": path != _ROBOTS and path.startswith(tuple(self.disallow)),
             "has no honest User-Agent with a contact": not re.fullmatch(r"Tidings\b.*\+\S+.*", agent),

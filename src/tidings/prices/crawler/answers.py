@@ -93,8 +93,8 @@ def destination(visit: Visit, first: str, asked: str, response: Response, guard:
     if url in (first, asked) or visit.hops >= MAX_REDIRECTS:
         reason = f"The page redirects in a loop, or more than {MAX_REDIRECTS} times."
         raise BadRedirect(failed(reason), endless=True)
-    # Any price there is another product's. A short link may well lead to a shop of one page, though.
-    if not visit.errand == "robots" and _is_sent_home(first, url):
+    # Any price there is another product's.
+    if visit.errand != "robots" and _is_sent_home(first, url):
         raise BadRedirect(Finding(state="not_found", reason="The page redirects to the shop's home page."))
     return url
 

@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 _NEAR_SECONDS = 1.0
 _LOOK_SECONDS = 0.25
 _ROBOTS_WAIT = 5 * clock.SECOND
-_MAX_IN_FLIGHT = 32
 _MAX_PICKED = 256
 _MAX_UNRECORDED = 512
 _STEPS_BEFORE_YIELDING = 8
@@ -85,7 +84,7 @@ class Courier:
         standing = self.standing
         if self.retiring or not standing.is_leased or standing.stalled_until > clock.now():
             return math.inf
-        if len(self._flights) >= _MAX_IN_FLIGHT or len(self._taken) >= _MAX_UNRECORDED:
+        if len(self._flights) >= standing.most_in_flight or len(self._taken) >= _MAX_UNRECORDED:
             return math.inf
         rest = standing.long_rest
         if not rest and (wait := standing.wait()) > 0:

@@ -1,5 +1,6 @@
 """One request for some visits, and the outcomes that are left to record."""
 
+import logging
 import zlib
 from functools import cached_property
 
@@ -20,6 +21,8 @@ from tidings.prices.sources.catalogue import Sources
 from tidings.prices.sources.contract import Finding, Source, failed, host_of
 from tidings.settings import Settings
 
+log = logging.getLogger(__name__)
+
 _REPEATS = 2
 _ROBOTS_RETRY = 60 * clock.SECOND
 
@@ -33,8 +36,10 @@ class Trip(msgspec.Struct, gc=False):
     first: str
 
 
-def user_agent(settings: Settings) -> str:
+def _user_agent(settings: Settings) -> str:
     contact = settings.crawler.contact or settings.public_url
+    if not contact:
+        log.warning("shops cannot tell whom to contact about the crawler; set `[crawler] contact`")
     return f"{robots.AGENT} (price alerts{f'; +{contact}' if contact else ''})"
 
 
@@ -85,6 +90,7 @@ class Fetcher:
         if response.status == 304 and conditions:
             standing.succeed(turn, None)
             return [self._checked(trip, visit, None, visit.memo)]
+        standing.weigh(len(response.body))
         with getter.holding(response):
             return await self._read(trip, source, standing, turn, response)
 
@@ -219,7 +225,7 @@ class Fetcher:
     def _open(self, *, trusted: bool) -> Getter:
         self._getters[trusted] = Getter(
             guard=None if trusted else self._core.guard,
-            user_agent=user_agent(self._core.settings),
+            user_agent=_user_agent(self._core.settings),
             timeout=self._settings.timeout,
             connections=2 * self._settings.concurrency,
             extra_roots=self._extra_roots,

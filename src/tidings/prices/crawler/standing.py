@@ -14,6 +14,9 @@ from tidings.settings.crawler import Crawler
 
 log = logging.getLogger(__name__)
 
+_FIRST_IN_FLIGHT, _LEAST_IN_FLIGHT, _MOST_IN_FLIGHT = 8, 4, 32
+_BYTES_IN_FLIGHT = 2 << 20
+
 
 class Standing:
     def __init__(self, host: Host, settings: Crawler, on_rest: Callable[[], None]) -> None:
@@ -27,6 +30,7 @@ class Standing:
         # Set when anything happens that may let more be done.
         self.changed = asyncio.Event()
         self.rest_is_saved = True
+        self.most_in_flight = _FIRST_IN_FLIGHT
         self._settings = settings
         self._on_rest = on_rest
         self._struck_at = 0.0
@@ -53,6 +57,12 @@ class Standing:
 
     def obey(self, crawl_delay: int) -> None:
         self.pace.gap = max(self.pace.gap, crawl_delay / clock.SECOND)
+
+    def weigh(self, page_bytes: int) -> None:
+        """A host of large pages has fewer in flight."""
+        self.most_in_flight = max(
+            min(_BYTES_IN_FLIGHT // max(page_bytes, 1), _MOST_IN_FLIGHT), _LEAST_IN_FLIGHT
+        )
 
     def start(self) -> "Turn":
         self._asked_at = None

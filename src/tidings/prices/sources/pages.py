@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from tidings.errors import CannotStart, Invalid
 from tidings.net.getter import Get, Response
 from tidings.prices.sources.contract import MAX_BYTES, Report, Source, host_of
 from tidings.prices.sources.parsers import Parsers
@@ -18,6 +19,9 @@ class PageSource(Source):
     def __init__(self, settings: Crawler, parsers: Parsers) -> None:
         self._settings = settings
         self._parsers = parsers
+        for name, host in settings.hosts.items():
+            if host.selector:
+                _try_selector(name, host.selector)
 
     def group(self, url: str) -> str:
         return ""
@@ -32,6 +36,13 @@ class PageSource(Source):
         finding = await self._parsers.parse(job)
         # An error page shows no price, but it may be a bot check.
         return Report([finding] if response.status < 300 or finding.state == "blocked" else [])
+
+
+def _try_selector(host: str, selector: str) -> None:
+    try:
+        PageJob(b"<p>", f"http://{host}/", selector, None, 0).run()
+    except Invalid as error:
+        raise CannotStart(f'Bad setting in `[crawler.hosts."{host}"]`: {error.detail}') from None
 
 
 def _with_variant(reached: str, watched: str) -> str:

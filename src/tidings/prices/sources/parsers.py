@@ -11,6 +11,7 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections import deque
 from contextlib import suppress
 from types import ModuleType
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -29,7 +30,10 @@ _decode = msgspec.msgpack.Decoder(Finding).decode
 
 class Parsers:
     def __init__(self, processes: int) -> None:
+        self._most = processes
         self._places = asyncio.Semaphore(processes)
+        # By host, so that one with many heavy pages cannot fill the line for a place.
+        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._idle: list[tuple[Process, asyncio.TimerHandle]] = []
         self._processes: set[Process] = set()
         self._small: deque[tuple[Job, asyncio.Future[Finding]]] = deque()
@@ -37,7 +41,8 @@ class Parsers:
 
     async def parse(self, job: Job) -> Finding:
         if len(job.body) > _SMALL_BYTES:
-            async with self._places:
+            share = self._shares.setdefault(host_of(job.url), asyncio.Semaphore(self._most))
+            async with share, self._places:
                 return await self._elsewhere(job)
         loop = asyncio.get_running_loop()
         # Its parser takes far longer than a slice to import.
