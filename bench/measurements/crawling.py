@@ -26,8 +26,9 @@ from tidings.prices import read_page
 from tidings.prices.crawler import crawls, hosts
 from tidings.prices.status import Status
 from tidings.settings.crawler import Crawler
-from tidings.storage import engines
 from tidings.storage.database import Database
+from tidings.storage.engines import Sqlite
+from tidings.storage.postgres import Postgres
 from tidings.storage.transaction import Tx
 
 _NO_CRAWLING = 'role = ["api"]\n'
@@ -151,7 +152,7 @@ async def time_turns(store: Store) -> float:
         return seconds
 
     url = store.variables().get("TIDINGS_DATABASE_URL")
-    database = Database(engines.Postgres(url) if url else engines.Sqlite(store.folder / "tidings.db"))
+    database = Database(Postgres(url) if url else Sqlite(store.folder / "tidings.db"))
     try:
         return 1e6 * statistics.median([await database.write(turn) for _ in range(1000)])
     finally:

@@ -12,8 +12,8 @@ from harness import PUBLIC_URL, eventually
 from tidings.live.pubsub import PubSub
 from tidings.prices.crawler import service
 from tidings.simulator import ANY, Answer, Content
-from tidings.storage import engines
 from tidings.storage.database import Database
+from tidings.storage.postgres import Postgres
 
 
 def test_the_shop_notes_each_rule_that_a_rude_client_breaks(serve):
@@ -172,8 +172,8 @@ def test_new_watches_go_first_and_then_the_most_watched(serve, crawl):
     ]
 
 
-class Unlocked(engines.Postgres):
-    def _lock(self, connection):
+class Unlocked(Postgres):
+    def _guard_or_close(self, writer):
         pass
 
 

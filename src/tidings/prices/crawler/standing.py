@@ -14,6 +14,8 @@ from tidings.settings.crawler import Crawler
 
 log = logging.getLogger(__name__)
 
+# Each process follows the database's clock, to within a round trip. Milliseconds.
+_CLOCKS_DIFFER = 20
 _FIRST_IN_FLIGHT, _LEAST_IN_FLIGHT, _MOST_IN_FLIGHT = 8, 4, 32
 _BYTES_IN_FLIGHT = 2 << 20
 
@@ -93,11 +95,8 @@ class Standing:
     def account(self) -> Account:
         asked_at = self._asked_at
         if asked_at is None:
-            reached_in = self.pace.reached_at - time.monotonic()
-            # Both clocks are rounded down when they are read.
-            asked_at = (
-                clock.now() + 2 + (0 if reached_in == math.inf else math.ceil(reached_in * clock.SECOND))
-            )
+            reached_in = 0 if self.pace.reached_at == math.inf else self.pace.reached_at - time.monotonic()
+            asked_at = clock.now() + math.ceil(reached_in * clock.SECOND) + _CLOCKS_DIFFER
         return Account(self.name, asked_at, self.rest, self.read_at, self.stalled_until, self.stalled_by)
 
     def _resting(self) -> float:
