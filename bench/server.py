@@ -20,6 +20,7 @@ from bench.storage import Store
 _CONFIG = """
 [network]
 allow = ["127.0.0.0/8"]
+public = false
 ca_file = "{receiver.keys.authority}"
 
 [providers.ios]

@@ -9,13 +9,13 @@ from pathlib import Path
 from bench import load, tools, workload
 from bench.client import Client
 from bench.figures import Baseline
-from bench.processes import LOOPBACK, free_ports, running
+from bench.processes import LOOPBACK, Process, free_ports, running
 from bench.run import Run
 
 
 def publishes(run: Run, users: int, seconds: int) -> Baseline:
-    requests = load.Requests("POST", "/", users, expect='"id":', body=json.dumps(_message("@")))
-    with _serving(run) as (api, cache):
+    requests = load.Requests("POST", "/", users, expect='"id":', body=json.dumps(message("@")))
+    with serving(run) as (api, cache, _):
         result = load.saturate(api, requests, seconds=seconds, core=run.cores.load)
     with closing(sqlite3.connect(cache)) as database:
         result.require_stored(database.execute("SELECT count(*) FROM messages").fetchone()[0])
@@ -24,13 +24,13 @@ def publishes(run: Run, users: int, seconds: int) -> Baseline:
 
 def polls(run: Run, users: int, seconds: int) -> Baseline:
     requests = load.Requests("GET", "/user-@/json?poll=1", users, workload.TEXT, times=workload.PAGE_SIZE)
-    with _serving(run) as (api, _):
-        load.concurrently(lambda user: api.post("/", _message(user)), [*range(users)] * workload.PAGE_SIZE)
+    with serving(run) as (api, _, _):
+        load.concurrently(lambda user: api.post("/", message(user)), [*range(users)] * workload.PAGE_SIZE)
         return Baseline("ntfy", load.saturate(api, requests, seconds=seconds, core=run.cores.load).rate)
 
 
-def _message(user: int | str) -> dict[str, str]:
-    content = workload.content("peer")
+def message(user: int | str, tag: str = "peer") -> dict[str, str]:
+    content = workload.content(tag)
     return {
         "topic": f"user-{user}",
         "title": content["title"],
@@ -40,7 +40,7 @@ def _message(user: int | str) -> dict[str, str]:
 
 
 @contextmanager
-def _serving(run: Run) -> Iterator[tuple[Client, Path]]:
+def serving(run: Run) -> Iterator[tuple[Client, Path, Process]]:
     [port] = free_ports(1)
     cache, config = run.path("ntfy.db"), run.path("ntfy.yml")
     settings = {
@@ -59,4 +59,4 @@ def _serving(run: Run) -> Iterator[tuple[Client, Path]]:
         closing(Client(port)) as api,
     ):
         ntfy.wait_for_port(port)
-        yield api, cache
+        yield api, cache, ntfy

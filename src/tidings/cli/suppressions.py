@@ -18,14 +18,16 @@ def add_suppressions(parser: Parser) -> None:
     add.runs(_add)
     lift = parser.verb("lift", "Lift an address's bounces, complaints and STOP.")
     lift.add_argument("address", metavar="ADDRESS")
-    lift.flag("--unsubscribes", "also lift its opt-outs from topics")
+    lift.flag("--unsubscribes", "also lift its opt-outs from topics and categories")
     lift.runs(_lift)
 
 
 def _list(arguments: Arguments) -> None:
     def layout(entries: list[Suppression]) -> list[str]:
-        rows = ([e.address or "(erased)", e.scope, e.topic, e.created_at, e.reason] for e in entries)
-        return table(["address", "scope", "topic", "since", "reason"], rows, wrap=True)
+        rows = (
+            [e.address or "(erased)", e.scope, e.topic or e.category, e.created_at, e.reason] for e in entries
+        )
+        return table(["address", "scope", "of", "since", "reason"], rows, wrap=True)
 
     nothing = f"{arguments.address} is not suppressed." if arguments.address else "No address is suppressed."
     with connect(arguments) as client:
