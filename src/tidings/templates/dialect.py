@@ -55,6 +55,7 @@ class _Brackets:
     # The filter, method or function that these call; "" for a subscript; None for a literal or a group.
     called: str | None
     is_format: bool = False
+    is_slice: bool = False
     commas: int = 0
     has_variable: bool = False
     multiplying: bool = False
@@ -80,7 +81,7 @@ class _Reader:
             previous = tokens[index - 1] if index else opening
             declaring = declaring and token.text != "in"
             self._guard_arithmetic(previous, token, stack[-1])
-            if token.text in (",", ")") and stack[-1].is_format and previous.ends_a_value:
+            if token.text in (",", ")") and stack[-1].is_format and _is_bare_variable(tokens, index):
                 self._insert(previous.end, "|string")
             if token.kind == "name":
                 stack[-1].has_variable |= not declaring
@@ -91,6 +92,8 @@ class _Reader:
                 closed = stack.pop()
                 self._close(closed, previous)
                 stack[-1].has_variable |= closed.has_variable
+            elif token.text == ":":
+                stack[-1].is_slice = True
             elif token.text == ",":
                 stack[-1].commas += 1
                 if len(stack) == 1 and not declaring and statement != "with":
@@ -153,10 +156,15 @@ class _Reader:
             if brackets.has_variable and (brackets.commas or brackets.opening.text != "("):
                 raise Flaw(start, "a list or map that is written out may hold only text and numbers")
             return
+        is_constant = last.kind == "constant" and not self.source[brackets.opening.end : last.start].strip()
         most = _ARGUMENTS.get(brackets.called, _MAX_ARGUMENTS) if brackets.called else 1
         if brackets.commas + (last is not brackets.opening) > most:
             what = f"`{brackets.called}`" if brackets.called else "a subscript"
             raise Flaw(start, f"{what} takes at most {most} argument{'s' * (most != 1)}")
+        # Fuel does not cover the length of a key.
+        if not brackets.called and not brackets.is_slice and last is not brackets.opening and not is_constant:
+            self._insert(brackets.opening.end, "(")
+            self._insert(last.end, ")" + self._guard(last))
 
     def _guard_arithmetic(self, previous: Token, token: Token, brackets: _Brackets) -> None:
         """Passes what comes before `+`, and both sides of `*`, through a filter that refuses lists."""
@@ -168,9 +176,13 @@ class _Reader:
         if goes_on:
             return
         if brackets.multiplying or token.text in ("+", "*"):
-            path = _PATH.search(self.source[max(previous.end - _MAX_FIELD, 0) : previous.end])
-            self._insert(previous.end, f'|{filters.OPERAND}("{path[0] if path else ""}")')
+            self._insert(previous.end, self._guard(previous))
         brackets.multiplying = token.text == "*"
+
+    def _guard(self, last: Token) -> str:
+        """It is told the variable's name, in case that is missing."""
+        path = _PATH.search(self.source[max(last.end - _MAX_FIELD, 0) : last.end])
+        return f'|{filters.OPERAND}("{path[0] if path else ""}")'
 
     def _insert(self, offset: int, text: str) -> None:
         self.edits.append((offset, offset, text))
@@ -190,11 +202,19 @@ def script(source: str, tags: list[Tag]) -> Script:
             raise _unknown("function", call, frozenset(reader.functions))
     parts: list[str] = []
     position = 0
-    for start, end, text in reader.edits:
+    for start, end, text in sorted(reader.edits, key=lambda edit: edit[0]):
         parts += source[position:start], text
         position = end
     words = {token.text.strip("\"'") for tag in tags for token in tag.tokens}
     return Script("".join(parts) + source[position:], reader.reads, words, list(left_blank.values()))
+
+
+def _is_bare_variable(tokens: list[Token], end: int) -> bool:
+    """Whether the argument that ends here is like `data.currency`."""
+    start = end - 1
+    while tokens[start].kind == "name" or tokens[start].text == ".":
+        start -= 1
+    return start < end - 1 and tokens[start].text in ("(", ",", "=")
 
 
 def _key(following: list[Token]) -> str | None:

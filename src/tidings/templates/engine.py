@@ -67,8 +67,8 @@ class Engine:
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # noqa: BLE001 - a panic in Rust is no `Exception`.
-            raise _explain(error) from None
-        # MiniJinja swallows errors while it compares.
+            raise (RenderError(TOO_MUCH) if rendering.steps < 0 else _explain(error)) from None
+        # MiniJinja swallows errors while it compares or prints.
         if rendering.steps < 0:
             raise RenderError(TOO_MUCH)
         return text

@@ -52,9 +52,9 @@ def _sealed(value: Any) -> Any:
 
 def _operand(value: Any, variable: str) -> Any:
     if value is None:
-        raise RenderError.lacking(variable) if variable else RenderError("a sum or product lacks a value")
+        raise RenderError.lacking(variable) if variable else RenderError("a value is missing")
     if not isinstance(value, str | int | float):
-        raise RenderError("`+` and `*` take numbers or text, not lists")
+        raise RenderError("`+`, `*` and subscripts take numbers or text, not lists")
     return value
 
 

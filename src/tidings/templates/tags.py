@@ -8,6 +8,8 @@ from tidings.templates.failures import Flaw
 
 # MiniJinja recurses once for each operator of a tag, and would overflow its stack.
 _MAX_TOKENS = 500
+# It pays nothing for the length of a key that it looks up.
+_MAX_TOKEN_LENGTH = 4000
 
 _OPENING = re.compile(r"\{[{%#]")
 _RAW = re.compile(r"\{%[-+]?\s*raw\s*[-+]?%\}", re.ASCII)
@@ -86,6 +88,8 @@ def _read(source: str, start: int, opening: str) -> Tag:
             raise Flaw(position, problem)
         if len(tokens) == _MAX_TOKENS:
             raise Flaw(start, f"this tag is past its limit of {_MAX_TOKENS} words and symbols")
+        if len(found[0]) > _MAX_TOKEN_LENGTH:
+            raise Flaw(position, f"this is past its limit of {_MAX_TOKEN_LENGTH:,} characters")
         kind, text = cast(Kind, found.lastgroup), found[0]
         if kind == "name" and not (tokens and tokens[-1].text == "."):
             if text in _KEYWORDS or (opening == "{%" and not tokens):

@@ -15,6 +15,7 @@ from tidings.templates.failures import RenderError
 
 # What one field may have Python do, which fuel does not see. Reading an item of a list is one step.
 STEPS = 200_000
+_JSON_A_STEP = 4
 TOO_MUCH = "it does too much work, or makes too much text"
 
 
@@ -54,7 +55,12 @@ class _Container:
     __slots__ = ()
 
     def __str__(self) -> str:
-        return to_json(self)
+        # An error from here would go to the log, with the data. The engine notices the overdraft instead.
+        if rendering.steps < 0:
+            return ""
+        text = _encode(self).decode()
+        rendering.steps -= len(text) // _JSON_A_STEP
+        return text
 
     # MiniJinja then compares item by item, and each is paid for.
     def __eq__(self, other: object) -> bool:
@@ -156,5 +162,5 @@ _encode = msgspec.json.Encoder(enc_hook=_unseal).encode
 
 def to_json(value: object) -> str:
     text = _encode(value).decode()
-    spend(len(text) // 4)
+    spend(len(text) // _JSON_A_STEP)
     return text

@@ -1,0 +1,1 @@
+from embedded import embed  # noqa: F401

@@ -1,0 +1,25 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from template_rig import body
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps and reads its memory as Linux does")
+def test_a_template_that_loops_or_balloons_is_stopped_in_little_memory():
+    script = Path(__file__).with_name("ballooning.py")
+    ran = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr[:500]) == (0, ""), ran.stdout
+    *endings, megabytes = ran.stdout.splitlines()
+    assert len(endings) > 60
+    assert [ending for ending in endings if not ending.startswith("stopped")] == []
+    assert int(megabytes) < 200
+
+
+def test_the_largest_digest_is_within_bounds():
+    source = """{{ items | map(attribute="actor") | map("string") | unique | listed }}
+    {% for item in items %}{{ item.actor }}: {{ item.title | truncate(length=40) }}
+    {{ item.data.price | money("EUR") }} {{ item.created_at | time }}{% endfor %}"""
+    text = body(source, {"price": 1}, actor={"id": "bob", "name": "Bob", "data": {}}, count=1000)
+    assert text.count("Bob: Title") == 1000
