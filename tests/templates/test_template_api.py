@@ -36,7 +36,10 @@ def test_a_template_is_saved_whole_listed_and_deleted(api):
     second = api.put(path, {"title": "New"})
     assert (second["body"], second["locales"]) == (None, {})
     assert api.get(path, version=first["version"]) == first
-    assert [v["version"] for v in api.items(f"{path}/versions", limit=1)] == [second["version"], first["version"]]
+    assert [v["version"] for v in api.items(f"{path}/versions", limit=1)] == [
+        second["version"],
+        first["version"],
+    ]
 
     other = api.put("/v1/templates/b", {"title": "B"})
     assert [t["name"] for t in api.items("/v1/templates", limit=1)] == ["a/é", "b"]
@@ -72,9 +75,18 @@ def test_a_preview_shows_each_channel_for_a_sample_a_real_or_a_made_up_user(api)
     path = "/v1/templates/welcome/preview"
     sample = api.post(path, {"data": DATA})
     assert (len(sample["channels"]), sample["data"]) == (6, {"order": 7})
-    assert sample["channels"]["sms"] == {"title": "Hi Ada Lovelace", "body": "€1,234.50", "html": None, "url": None}
+    assert sample["channels"]["sms"] == {
+        "title": "Hi Ada Lovelace",
+        "body": "€1,234.50",
+        "html": None,
+        "url": None,
+    }
     assert "<p>&lt;b&gt;</p>" in sample["channels"]["email"]["html"]
-    for who, title in [({"user": "max"}, "Hallo Max"), ({"user": {}}, "Hi there"), ({"user": "max", "locale": "en"}, "Hi Max")]:
+    for who, title in [
+        ({"user": "max"}, "Hallo Max"),
+        ({"user": {}}, "Hi there"),
+        ({"user": "max", "locale": "en"}, "Hi Max"),
+    ]:
         assert api.post(path, {"data": DATA} | who)["channels"]["push"]["title"] == title
     assert "`data.total` is missing" in refusal(api, "POST", path, {})
     assert "`timezone`" in refusal(api, "POST", path, {"timezone": "Mars"})
@@ -82,7 +94,9 @@ def test_a_preview_shows_each_channel_for_a_sample_a_real_or_a_made_up_user(api)
 
     unsaved = {"title": "{{ actor }} and {{ count - 1 }} more", "channels": ["push"]}
     preview = api.post("/v1/templates/preview", {"template": unsaved, "actor": "max", "count": 13})
-    assert {channel: text["title"] for channel, text in preview["channels"].items()} == {"push": "Max and 12 more"}
+    assert {channel: text["title"] for channel, text in preview["channels"].items()} == {
+        "push": "Max and 12 more"
+    }
     assert [user["id"] for user in api.items("/v1/users")] == ["max"]
 
 
@@ -98,7 +112,11 @@ def test_a_new_layout_makes_new_versions_and_leaves_the_old_as_they_were(api):
     assert mail("a", version=old).startswith("<!doctype html>")
     assert len(api.items("/v1/templates/a/versions")) == 2
     assert api.get("/v1/templates/bare") == bare
-    for html, named in [("<p>", "{{ content }}"), ("{{ content }}{{ data.x }}", "`data.x`"), ("{{", "line 1")]:
+    for html, named in [
+        ("<p>", "{{ content }}"),
+        ("{{ content }}{{ data.x }}", "`data.x`"),
+        ("{{", "line 1"),
+    ]:
         assert named in refusal(api, "PUT", "/v1/layout", {"html": html})
     api.delete("/v1/layout")
     assert api.get("/v1/layout")["default"] and mail("a").startswith("<!doctype html>")
@@ -106,7 +124,10 @@ def test_a_new_layout_makes_new_versions_and_leaves_the_old_as_they_were(api):
 
 def test_each_reader_gets_their_own_words_by_email_push_and_inbox(embed, outside):
     api = embed(**outside.settings)
-    api.put("/v1/templates/welcome", WELCOME | {"channels": ["inbox", "push", "email"], "from": "Shop <shop@example.com>"})
+    api.put(
+        "/v1/templates/welcome",
+        WELCOME | {"channels": ["inbox", "push", "email"], "from": "Shop <shop@example.com>"},
+    )
     for number, (user, profile) in enumerate({"max": {"name": "Max", "locale": "de"}, "eve": {}}.items()):
         api.put(f"/v1/users/{user}", profile | {"email": f"{user}@example.com"})
         api.post(f"/v1/users/{user}/devices", {"platform": "apns", "token": f"{number:064}"})
@@ -128,7 +149,9 @@ def test_each_reader_gets_their_own_words_by_email_push_and_inbox(embed, outside
 
 
 def test_a_missing_variable_is_refused_at_send_or_fails_only_its_delivery(api, hooks):
-    api.put("/v1/templates/welcome", {"title": "{{ data.total }} {{ user.data.plan }}", "channels": ["webhook"]})
+    api.put(
+        "/v1/templates/welcome", {"title": "{{ data.total }} {{ user.data.plan }}", "channels": ["webhook"]}
+    )
     body = {"to": {"users": ["ada"]}, "template": "welcome"}
     assert "`data.total` is missing" in refusal(api, "POST", "/v1/notifications", body)
     for user, data in (("ada", {"plan": "pro"}), ("bob", None)):
@@ -145,7 +168,8 @@ def test_a_digests_template_sees_its_items_and_their_actors(embed, hooks):
     with_hooks(api, hooks, ["ada"])
     api.put("/v1/users/bob", {"name": "Bob"})
     title = "{{ items[0].actor }} and {{ (count - 1) | plural('# other', '# others') }}"
-    body = "{% for item in items %}{{ item.data.n }} {{ item.title }} {{ item.created_at | date('y') | length }};{% endfor %}"
+    body = "{% for item in items %}{{ item.data.n }} {{ item.title }} "
+    body += "{{ item.created_at | date('y') | length }};{% endfor %}"
     api.put("/v1/templates/likes", {"title": title, "body": body})
     digest = {"key": "likes", "window": 60, "template": "likes"}
     for n, actor in enumerate(["bob", "cy", "di"]):
@@ -153,7 +177,10 @@ def test_a_digests_template_sees_its_items_and_their_actors(embed, hooks):
         eventually(lambda sent=sent: set(api.status(sent)["counts"]["webhook"]) - {"queued"})
     api.pass_time(61)
     (call,) = eventually(lambda: hooks.received)
-    assert (call.payload["data"]["title"], call.payload["data"]["body"]) == ("Bob and 2 others", "0 Hello 4;1 Hello 4;2 Hello 4;")
+    assert (call.payload["data"]["title"], call.payload["data"]["body"]) == (
+        "Bob and 2 others",
+        "0 Hello 4;1 Hello 4;2 Hello 4;",
+    )
 
 
 def test_a_send_keeps_the_version_that_was_current_at_accept(embed):
@@ -164,7 +191,9 @@ def test_a_send_keeps_the_version_that_was_current_at_accept(embed):
     api.put("/v1/templates/welcome", {"title": "New"})
     api.finished(send(api, ["ada"]))
     api.delete("/v1/templates/welcome")
-    assert "no template" in refusal(api, "POST", "/v1/notifications", {"to": {"users": ["ada"]}, "template": "welcome"})
+    assert "no template" in refusal(
+        api, "POST", "/v1/notifications", {"to": {"users": ["ada"]}, "template": "welcome"}
+    )
     api.pass_time(61)
     api.finished(later)
     assert [item["title"] for item in api.inbox("ada")] == ["Old", "New"]
@@ -175,3 +204,18 @@ def test_a_send_keeps_the_version_that_was_current_at_accept(embed):
     api.write(store.unpin, [int(later)])
     assert api.write(store.forget_unused, clock.NEVER, 100) == 1
     assert api.count("template_versions") == 2
+
+
+def test_a_topics_template_gives_each_mail_its_readers_own_unsubscribe_link(embed, outside):
+    api = embed(**outside.settings)
+    api.put(
+        "/v1/templates/news", {"title": "News", "html": '<a href="{{ unsubscribe_url }}">{{ user.id }}</a>'}
+    )
+    api.put("/v1/topics/news", {"template": "news", "channels": ["email"]})
+    api.load([{"id": user, "email": f"{user}@example.com"} for user in ("ada", "bob")], topic="news")
+    api.deliver(topics=["news"], title=None)
+    mails = {mail.message["To"][:3]: mail.message for mail in outside.smtp.received}
+    assert len({mail["List-Unsubscribe"] for mail in mails.values()}) == 2
+    for user, mail in mails.items():
+        link = mail["List-Unsubscribe"].strip("<>")
+        assert f'<a href="{link}">{user}</a>' in mail.get_body(["html"]).get_content()

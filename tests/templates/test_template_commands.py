@@ -69,7 +69,11 @@ def test_nothing_is_pushed_unless_all_is_sound(api, tidings):
     write("a/README.md", "Notes")
     write("b/title.txt", "B")
     for name, content, named in [
-        ("b/locales/pt/sms/body.txt", "a\n{{ b c }}", "templates/b/locales/pt/sms/body.txt, line 2, column 6"),
+        (
+            "b/locales/pt/sms/body.txt",
+            "a\n{{ b c }}",
+            "templates/b/locales/pt/sms/body.txt, line 2, column 6",
+        ),
         ("b/subject.txt", "x", "subject.txt is no part of a template"),
         ("b/body.txt", b"caf\xe9", "not UTF-8"),
         ("b/template.toml", "chanels = []", "cannot set `chanels`"),

@@ -57,8 +57,15 @@ def test_a_reader_gets_their_language_first_and_then_their_channel(channel, loca
         ("{{ data.get('x', 2) }} {{ data.keys() | join }} {{ data.l | sort | listed }}", "2 nilnl 1 and 3"),
         ("{{ 2 * data.l | length + 1 }} {{ '*' * data.l[0] }} {{ 2 * -data.l[1] }}", "5 *** -2"),
         ("{{ {'0': 'no'}[data.n | string] }} {{ data.n in [0, 1] }} {{ data.l == [3, 1] }}", "no True True"),
-        ("{{ data.l[count - 1] }}{{ data.l[-1] }}{{ data.l[count:][0] }}{{ data['l'][data.l[count]] }}", "3111"),
-        ("{% macro m(x) %}<{{ x }}>{% endmacro %}{{ m(1) }}{% raw %}{{ x }}{% endraw %}{# {{ #}", "<1>{{ x }}"),
+        (
+            "{{ data.l[count - 1] }}{{ data.l[-1] }}{{ data.l[count:][0] }}{{ data['l'][data.l[count]] }}",
+            "3111",
+        ),
+        (
+            "{% macro m(x) %}<{{ x }}>{% endmacro %}{{ m(1) }}{% raw %}{{ x }}{% endraw %}{# {{ #}",
+            "<1>{{ x }}",
+        ),
+        ("{% for n in data.l -%}  {{ n }}  {%- else %}-{% endfor %}", "31"),
         ("{% for user in [{'name': 'x'}] %}{{ user.name }}{% endfor %}", "x"),
         ("{{ data.n is divisibleby(2) }} {{ 'a b'.split()[0].upper() }}", "True A"),
     ],
@@ -76,10 +83,18 @@ def test_an_actor_prints_as_their_name_and_captured_output_holds_real_values():
 @pytest.mark.parametrize(
     ("source", "locale", "expected"),
     [
-        ("{{ 1 | plural('# item', '# items') }} {{ 1200 | plural('# item', '# items') }}", None, "1 item 1,200 items"),
+        (
+            "{{ 1 | plural('# item', '# items') }} {{ 1200 | plural('# item', '# items') }}",
+            None,
+            "1 item 1,200 items",
+        ),
         ("{{ 21 | plural('# item', '# items') }}", "ru", "21 items"),
         ("{{ 0 | plural(zero='none', one='#', other='#s') }} {{ 1.0 | plural('a', 'b') }}", None, "none a"),
-        ("{% for n in [21, 3, 11] %}{{ n | plural(one='a', few='b', many='c', other='d') }}{% endfor %}", "ru", "abc"),
+        (
+            "{% for n in [21, 3, 11] %}{{ n | plural(one='a', few='b', many='c', other='d') }}{% endfor %}",
+            "ru",
+            "abc",
+        ),
         ("{{ '1234.5' | money('eur') }}", "de-DE", "1.234,50\xa0€"),
         ("{{ 1234.565 | money('USD') }} {{ 500 | money('JPY') }}", "xx-YY", "$1,234.57 ¥500"),
         ("{{ 1.5 | number(count + 1) }} {{ 1.5 | number(digits=count) }}", None, "1.50 1.5"),
@@ -133,7 +148,9 @@ def test_a_missing_variable_is_named_at_send(source):
     ],
 )
 def test_what_depends_on_the_reader_is_left_to_each_delivery(source):
-    template = compiled(body=source, locales={"pt": {"body": "{{ data.pt }}"}}, variants={"sms": {"body": "{{ x }}"}})
+    template = compiled(
+        body=source, locales={"pt": {"body": "{{ data.pt }}"}}, variants={"sms": {"body": "{{ x }}"}}
+    )
     template.check({}, ["push"], BOB)
     with pytest.raises(RenderError, match=r"`locales\.pt\.body`: `data\.pt` is missing"):
         template.render("push", "pt", None, scene())
@@ -143,8 +160,16 @@ def test_what_depends_on_the_reader_is_left_to_each_delivery(source):
 
 @pytest.mark.parametrize(
     "source",
-    ["{{ user.name | int }}", "{{ user.name | money('EUR') }}", "{{ user.name | date }}", "{{ user.data[user.name] }}",
-     "{{ user.name - 1 }}", "{{ 1 | date(user.name) }}", "{{ user.data.n / 0 }}", "{{ user.data.upper(user.name) }}"],
+    [
+        "{{ user.name | int }}",
+        "{{ user.name | money('EUR') }}",
+        "{{ user.name | date }}",
+        "{{ user.data[user.name] }}",
+        "{{ user.name - 1 }}",
+        "{{ 1 | date(user.name) }}",
+        "{{ user.data.n / 0 }}",
+        "{{ user.data.upper(user.name) }}",
+    ],
 )
 def test_a_reason_holds_nothing_of_the_user(source):
     with pytest.raises(RenderError) as failure:
@@ -175,10 +200,16 @@ def test_only_html_is_escaped_a_title_is_one_line_and_data_is_not_evaluated():
     assert html("{{ data.v | safe }}", {"v": "<i>"}) == "<i>"
 
 
-@pytest.mark.parametrize("url", ["javascript:alert(1)", " \x01JaVa\tScript:x", "data:text/html,x", "vbscript:x"])
+@pytest.mark.parametrize(
+    "url", ["javascript:alert(1)", " \x01JaVa\tScript:x", "data:text/html,x", "vbscript:x"]
+)
 def test_a_value_cannot_make_a_link_run_code(url):
-    source = """<a title="{{ data.u }}" HREF = '{{ data.u[:4] }}{{ data.u[4:] }}'><a href="{{ user.name }}">"""
-    assert html(source, {"u": url}, user=ADA | {"name": url}) == f"""<a title="{url}" HREF ='#'><a href="#">"""
+    source = (
+        """<a title="{{ data.u }}" HREF = '{{ data.u[:4] }}{{ data.u[4:] }}'><a href="{{ user.name }}">"""
+    )
+    assert (
+        html(source, {"u": url}, user=ADA | {"name": url}) == f"""<a title="{url}" HREF ='#'><a href="#">"""
+    )
     with pytest.raises(RenderError, match="may not run code"):
         compiled(title="a", url="{{ data.u }}").render("push", None, None, scene({"u": url}))
 
@@ -210,7 +241,9 @@ def test_a_flaw_is_refused_with_its_place(source, place, problem):
         compiled(title="a", locales={"pt": {"html": source}})
 
 
-@pytest.mark.parametrize("holder", ["data", "data.map", "data.list", "user", "user.data", "actor", "items[0]"])
+@pytest.mark.parametrize(
+    "holder", ["data", "data.map", "data.list", "user", "user.data", "actor", "items[0]"]
+)
 def test_no_attribute_of_a_python_object_can_be_reached(holder):
     names = sorted({*dir(dict), *dir(list), "_values"})
     template = "".join(f"{{{{ {holder}.{name} is defined }}}}" for name in names)
@@ -223,7 +256,9 @@ def test_no_attribute_of_a_python_object_can_be_reached(holder):
 
 
 def test_the_layout_goes_around_mail_only_and_not_around_a_whole_document():
-    template = compiled(DEFAULT_LAYOUT, title="T", body="a <b>\nc\n\nd", url="https://example.com/", locale="he")
+    template = compiled(
+        DEFAULT_LAYOUT, title="T", body="a <b>\nc\n\nd", url="https://example.com/", locale="he"
+    )
     mail = template.render("email", None, None, scene()).html
     assert '<p>a &lt;b&gt;<br>\nc</p>\n<p>d</p>\n<p><a href="https://example.com/">' in mail
     assert '<html lang="he" dir="rtl">' in mail
@@ -255,7 +290,10 @@ def test_threads_that_share_a_template_never_get_each_others_values():
         data = {"n": n * 1000}
         for index in range(500):
             context = scene(data, ADA | {"name": str(index)}, BOB | {"name": f"b{index // 100}"})
-            assert template.render("push", locale, None, context).title == f"{index} {n}{mark}000 b{index // 100}"
+            assert (
+                template.render("push", locale, None, context).title
+                == f"{index} {n}{mark}000 b{index // 100}"
+            )
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(render, range(1, 9)))

@@ -203,7 +203,7 @@ def _check_layout(client: Tidings, html: str, file: Path) -> str:
     try:
         return client.set_layout(html, dry_run=True).html
     except errors.Invalid as error:
-        raise Failure(f"{file}: {error!s}", code=error.code) from None
+        raise Failure(f"{file}: {error}", code=error.code) from None
 
 
 @contextmanager

@@ -98,6 +98,9 @@ class _Reader:
                 stack[-1].commas += 1
                 if len(stack) == 1 and not declaring and statement != "with":
                     raise Flaw(token.start, "unexpected `,`")
+        if statement in ("for", "macro"):
+            # Inside the tag, so that its own end still controls the whitespace after it.
+            self._insert(tokens[-1].start, f" %}}{{% if 0|{filters.CLOCK} %}}{{% endif")
 
     def _statement(self, tokens: list[Token]) -> str:
         word = tokens[0].text

@@ -61,7 +61,7 @@ class Engine:
         return _environment("chainable", self._scripts)
 
     def run(self, path: str, variables: dict[str, Any], lenient: bool) -> str:
-        rendering.steps = STEPS
+        rendering.steps, rendering.deadline = STEPS, 0
         try:
             text = (self._lenient if lenient else self._strict).render_template(path, **variables)
         except (KeyboardInterrupt, SystemExit):
@@ -88,6 +88,8 @@ def _environment(undefined: Literal["semi_strict", "chainable"], scripts: dict[s
     )
     for name in filters.DROPPED:
         environment.remove_filter(name)
+    for name in filters.DROPPED_TESTS:
+        environment.remove_test(name)
     for name in _DROPPED_FUNCTIONS:
         environment.remove_global(name)
     for path, script in scripts.items():

@@ -5,9 +5,10 @@ from typing import Any
 
 from tidings.templates import formats
 from tidings.templates.failures import RenderError
-from tidings.templates.values import Record, Series, rendering, spend, to_json
+from tidings.templates.values import Record, Series, check_time, rendering, spend, to_json
 
-OPERAND = "_operand"
+# `dialect` adds these two to a source.
+OPERAND, CLOCK = "_operand", "_clock"
 _CHARACTERS_A_STEP = 64
 
 # MiniJinja's own that fuel covers, within the rules of `dialect`.
@@ -17,8 +18,8 @@ _KEPT = """abs batch bool capitalize count e escape first float format indent in
 _DROPPED = """attr chain dateformat datetimeformat filesizeformat groupby pluralize pprint random slice
     timeformat wordcount wordwrap zip"""
 _TESTS = """boolean defined divisibleby endingwith eq equalto even false float ge greaterthan gt in int
-    integer iterable le lessthan lower lt mapping ne none number odd sameas sequence startingwith string true
-    undefined upper"""
+    integer iterable le lessthan lt mapping ne none number odd sameas sequence startingwith string true
+    undefined"""
 
 
 def _paid(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -97,12 +98,13 @@ _OWN: dict[str, Callable[..., Any]] = {
     "tojson": to_json,
 }
 
-ADDED = {name: _paid(function) for name, function in _OWN.items()} | formats.FILTERS
+ADDED = {name: _paid(function) for name, function in _OWN.items()} | formats.FILTERS | {CLOCK: check_time}
 DROPPED = _DROPPED.split()
-NAMES = frozenset(_KEPT.split()) | ADDED.keys() - {OPERAND}
+NAMES = frozenset(_KEPT.split()) | ADDED.keys() - {OPERAND, CLOCK}
 
 ADDED_TESTS = {
     "none": _paid(lambda value: value is None or value == ""),
     "mapping": _paid(lambda value: isinstance(value, dict)),
 }
+DROPPED_TESTS = ("lower", "upper")
 TESTS = frozenset(_TESTS.split())

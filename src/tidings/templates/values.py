@@ -5,6 +5,7 @@ included. So it is given only text, numbers and the containers here, which have 
 """
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
@@ -16,6 +17,8 @@ from tidings.templates.failures import RenderError
 # What one field may have Python do, which fuel does not see. Reading an item of a list is one step.
 STEPS = 200_000
 _JSON_A_STEP = 4
+# For what neither pays enough for, such as slicing a long text again and again.
+_LOOP_SECONDS = 0.5
 TOO_MUCH = "it does too much work, or makes too much text"
 
 
@@ -31,6 +34,8 @@ class _Rendering(threading.local):
     audience: Audience
     lenient: bool
     steps: int
+    # In this thread's CPU time. 0 until the first loop.
+    deadline: float
 
 
 rendering = _Rendering()
@@ -39,6 +44,14 @@ rendering = _Rendering()
 def spend(steps: int) -> None:
     rendering.steps -= steps
     if rendering.steps < 0:
+        raise RenderError(TOO_MUCH)
+
+
+def check_time(_: object) -> None:
+    now = time.thread_time()
+    if not rendering.deadline:
+        rendering.deadline = now + _LOOP_SECONDS
+    elif now > rendering.deadline:
         raise RenderError(TOO_MUCH)
 
 
