@@ -196,3 +196,7 @@ def test_a_user_makes_a_limited_number_of_links_and_sees_only_those(launch):
     assert ada.http.delete(f"/v1/me/links/{his['alias']}").status_code == 404
     ada.delete(f"/v1/me/links/{second['alias']}")
     assert ada.items("/v1/me/links") == [hers]
+
+    server.delete("/v1/users/ada")
+    assert server.items("/v1/links") == [his]
+    assert leads_to(server, hers["alias"]) == 410

@@ -4,16 +4,17 @@ A redirect takes a few microseconds, and its trip through ASGI, with a scope and
 Whatever is not one whole, ordinary request on a connection at rest goes to uvicorn untouched.
 """
 
-import asyncio
 import re
 from collections.abc import Callable
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-# Takes the path's one segment, `User-Agent`, `Referer`, and whether it may still wait. Gives the header lines
-# of a 302, or a future after which to ask once more, or None to leave the request to the application.
-Shortcut = Callable[[str, bytes, bytes | None, bool], bytes | asyncio.Future[Any] | None]
+# Takes the path's one segment, `User-Agent` and `Referer`. Gives the header lines of a 302, or None to leave
+# the request to the application. While it is passed a callback, it may instead give `LATER`, and call that
+# to be asked once more.
+Shortcut = Callable[[str, bytes, bytes | None, Callable[[], None] | None], bytes | None]
+LATER = b""
 
 # No header that frames a body, changes the connection, or tells of a prefetch.
 _PLAIN_GET = re.compile(
@@ -45,7 +46,7 @@ class ShortcutProtocol(HttpToolsProtocol):
         if self._waiting:
             self._hand_over()
         if (request := _PLAIN_GET.fullmatch(data)) and self._is_at_rest():
-            self._try(request, True)
+            self._try(request, self._resume)
         else:
             super().data_received(data)
 
@@ -73,14 +74,12 @@ class ShortcutProtocol(HttpToolsProtocol):
         is_over = cycle.scope is self.scope and cycle.response_complete and not cycle.more_body
         return is_over and not self.flow.write_paused
 
-    def _try(self, request: re.Match[bytes], may_wait: bool) -> None:
+    def _try(self, request: re.Match[bytes], resume: Callable[[], None] | None) -> None:
         segment, agent, referrer = request.groups()
-        answer = (
-            self._shortcut(segment.decode(), agent or b"", referrer, may_wait) if self._shortcut else None
-        )
+        answer = self._shortcut(segment.decode(), agent or b"", referrer, resume) if self._shortcut else None
         if answer is None:
             super().data_received(request.string)
-        elif isinstance(answer, bytes):
+        elif answer is not LATER:
             date = self.server_state.default_headers[0][1]
             self.transport.write_whole(b"HTTP/1.1 302 Found\r\ndate: %b\r\n%b\r\n" % (date, answer))
             self._answered = True
@@ -88,12 +87,11 @@ class ShortcutProtocol(HttpToolsProtocol):
                 self._start_timer()
         else:
             self._waiting = request
-            answer.add_done_callback(self._resume)
 
-    def _resume(self, _: object) -> None:
+    def _resume(self) -> None:
         request, self._waiting = self._waiting, None
         if request and not self.transport.is_closing():
-            self._try(request, False)
+            self._try(request, None)
 
     def _hand_over(self) -> None:
         """uvicorn keeps replies in order, and lets a request end before it shuts down."""

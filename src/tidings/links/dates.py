@@ -8,7 +8,7 @@ from tidings import clock
 
 Order = Literal["dmy", "mdy"]
 
-_NONE = {"", "null", "never", "-", "n/a", "0000-00-00 00:00:00"}
+EMPTY = {"", "null", "never", "-", "n/a", "0000-00-00 00:00:00"}
 _TIME = re.compile(
     r"(?:,? (?:at )?|t)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([ap]m)?"
     r" ?(?:z|utc|gmt)?([+-][0-9]{2}(?::?[0-9]{2})?)?(?: utc)?\Z"
@@ -26,7 +26,7 @@ class _Ambiguous(ValueError):
 
 def parse(cell: str, order: Order | None) -> int | None:
     text = " ".join(cell[:100].lower().split())
-    if text in _NONE:
+    if text in EMPTY:
         return None
     if re.fullmatch(r"[0-9]{10}", text):
         return int(text) * clock.SECOND

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from tidings import clock
 from tidings.errors import Unavailable
@@ -40,6 +40,7 @@ class Finder:
         self._missed_at: OrderedDict[Key, int] = OrderedDict()
         self._wanted: set[Key] = set()
         self._next: Lookup | None = None
+        self._callbacks: list[Callable[[], None]] = []
         self._loading: asyncio.Task[None] | None = None
         # What changed while a lookup was under way, which may have read it too soon. None is everything.
         self._changed: set[Key] | None = None
@@ -86,6 +87,11 @@ class Finder:
             self._loading = self._loading or asyncio.create_task(self._load())
         return self._next
 
+    def look_up_and_call(self, key: Key, callback: Callable[[], None]) -> None:
+        """Sooner than a future would, by a turn of the event loop, which a campaign makes long."""
+        self.look_up(key)
+        self._callbacks.append(callback)
+
     def keep(self, found: Iterable[Target]) -> None:
         kept, free = self._targets, self._free
         for target in found:
@@ -106,6 +112,7 @@ class Finder:
     async def _load(self) -> None:
         while lookup := self._next:
             keys, self._wanted, self._next, self._changed = self._wanted, set(), None, set()
+            callbacks, self._callbacks = self._callbacks, []
             try:
                 found = {target.key: target for target in await self._database.glance(store.look_up, keys)}
             except Exception as error:
@@ -115,6 +122,11 @@ class Finder:
             else:
                 self._learn(keys, found)
                 lookup.set_result(found)
+            for callback in callbacks:
+                try:
+                    callback()
+                except Exception:
+                    log.exception("answering a visit failed")
         self._loading = self._changed = None
 
     def _learn(self, keys: set[Key], found: dict[Key, Target]) -> None:

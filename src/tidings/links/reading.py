@@ -27,7 +27,10 @@ _NAMING = ("alias", "short_url", "custom_urls")
 _LINES_SEARCHED = 50
 _LONGEST_TITLE = 250
 _COUNT = re.compile(r"([0-9]{1,3}(?:[,.'\s][0-9]{3}){1,4}|[0-9]{1,15})(?:[.,]00?)?")
+_EXPONENT = re.compile(r"[0-9](?:\.[0-9]{1,15})?[eE]\+0?[0-9]")
 _SHORT_URL = re.compile(r"(?:https?://)?[^/]+/(?:[^?#]*/)?([^/?#]+)/?(?:[?#].*)?", re.IGNORECASE)
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+# The apostrophe that an export puts before what a spreadsheet would run.
 _GUARDED = re.compile(r"^'(?= *[-=+@'])")
 
 
@@ -86,9 +89,7 @@ class Export:
                 aliases.check(name, imported=True)
             except ValueError as error:
                 raise ValueError(f"{shown(name)}: {error}") from None
-        title = " ".join(
-            "".join(c if c.isprintable() else " " for c in cell["title"][:_LONGEST_TITLE]).split()
-        )
+        title = _BLANKS.sub(" ", cell["title"][:_LONGEST_TITLE]).strip()
         created_at, expires_at = (self._time(use, cell[use]) for use in ("created_at", "expires_at"))
         clicks = self._count(cell["clicks"])
         return Record(line, list(dict.fromkeys(names)), url, title or None, created_at, expires_at, clicks)
@@ -100,7 +101,11 @@ class Export:
             raise ValueError(f"{self._holding(use, cell)}, {error}") from None
 
     def _count(self, cell: str) -> int:
-        if not (found := _COUNT.fullmatch(cell or "0")):
+        if cell.lower() in dates.EMPTY:
+            return 0
+        if _EXPONENT.fullmatch(cell):
+            return round(float(cell))
+        if not (found := _COUNT.fullmatch(cell)):
             raise ValueError(f"{self._holding('clicks', cell)}, which is not a count")
         return int(re.sub(r"\D", "", found[1]))
 

@@ -9,6 +9,7 @@ from tidings import clock
 from tidings.api import client_address
 from tidings.api.call import Message, Services
 from tidings.api.routing import Content, Route
+from tidings.api.shortcut import LATER
 from tidings.errors import Unavailable
 from tidings.limits.requests import Throttle
 from tidings.links import aliases, visitors
@@ -65,8 +66,8 @@ class Redirects:
         await send({"type": "http.response.body", "body": reply.body})
 
     def shortcut(
-        self, alias: str, agent: bytes, referrer: bytes | None, may_wait: bool
-    ) -> bytes | asyncio.Future[Any] | None:
+        self, alias: str, agent: bytes, referrer: bytes | None, resume: Callable[[], None] | None
+    ) -> bytes | None:
         """See `api.shortcut`. It takes only plain links that work."""
         now, finder = clock.now(), self._finder
         if target := finder.cached(alias, now):
@@ -78,11 +79,12 @@ class Redirects:
                 self._cache_control(target, now),
             )
         # The client's address is not known here, so while anyone is throttled all lookups go the long way.
-        if not may_wait or now < self._someone_throttled_until or alias in self._routed:
+        if not resume or now < self._someone_throttled_until or alias in self._routed:
             return None
         if finder.has_seen(alias) or finder.has_missed(alias, now) or self._tokens.read(alias):
             return None
-        return finder.look_up(alias)
+        finder.look_up_and_call(alias, resume)
+        return LATER
 
     def _alias(self, method: str | None, path: bytes) -> str | None:
         segment = path[1:].removesuffix(b"/")

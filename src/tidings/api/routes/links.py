@@ -153,8 +153,7 @@ async def export_links(call: Call) -> Takeover:
         headers = [(b"content-type", _CSV.encode()), _attachment("links.csv")]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         body, rest = link_views.as_csv([link_views.LINK_COLUMNS]) + first, after_first
-        await receive()
-        gone = asyncio.ensure_future(receive())
+        gone = asyncio.create_task(_until_gone(receive))
         while rest and not gone.done():
             await send({"type": "http.response.body", "body": body, "more_body": True})
             body, rest = await piece(rest)
@@ -281,6 +280,12 @@ async def _tallies(call: Call, alias: str, period: Period) -> list[click_store.T
     )
     await call.services.shortener.clicks.settle([link.id])
     return await call.core.database.read(click_store.tallies, link.id, first, last)
+
+
+async def _until_gone(receive: Any) -> None:
+    """Also returns once the reply has ended."""
+    while (await receive())["type"] != "http.disconnect":
+        pass
 
 
 def _attachment(name: str) -> tuple[bytes, bytes]:
