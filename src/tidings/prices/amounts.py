@@ -1,5 +1,7 @@
 """Amounts of money, as shops and spreadsheets write them."""
 
+# ruff: noqa: RUF001
+
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -16,6 +18,7 @@ _NUMBER = re.compile(
     r"""
     (?: \d{1,3} (?: [ '’] \d{3} (?!\d) )+ | \d+ | (?<![\w.]) (?=\.\d\d) )
     (?: [.,] \d+ | [.,]\ \d\d (?![\d%]|[.,]\d) | \ [.,]\ ?\d\d (?!\d) )*
+    (?P<exponent> [eE][-+]?\d+ )?
     """,
     re.VERBOSE,
 )
@@ -35,8 +38,9 @@ _SIGN_BEFORE = re.compile(rf"(?:\b([A-Z]{{3}}) ?(?=[$¥]))?({_SIGN})[.:]? ?$", r
 _SIGN_AFTER = re.compile(rf"(?:[.,:] ?[-–—=]{{1,2}}|[.,])? ?({_SIGN})", re.IGNORECASE)
 _CODE_AFTER = re.compile(r" ?([A-Z]{3})\b")
 _CENTS_AFTER_EURO = re.compile(r" ?€ ?(\d\d)(?![\d%]|[.,]\d| ?[€%])")
-_NOT_MONEY = re.compile(r" ?%|[eE][-+]?\d")
+
 _TIDY = str.maketrans("٫٬，．−", ".,,.-", "\u200b\u200e\u200f\u202a\u202b\u202c\u2066\u2067\u2069\ufeff")
+_UNTIDY = re.compile(f"[{''.join(map(chr, _TIDY))}⁰¹²³⁴-⁹]")
 _RAISED_CENTS = re.compile(r"(?<=\d)[.,]?([⁰¹²³⁴-⁹]{2})")
 _LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 
@@ -68,7 +72,7 @@ def parse(text: str, *, machine: bool = False) -> tuple[Decimal | None, str | No
 
 def tidy(text: str) -> str:
     """With single plain spaces, ASCII separators, and no marks of direction."""
-    if not text.isascii():
+    if not text.isascii() and _UNTIDY.search(text):
         text = _RAISED_CENTS.sub(lambda cents: "." + cents[1].translate(_LOWERED), text.translate(_TIDY))
     return " ".join(text.split())
 
@@ -78,11 +82,12 @@ def scan(text: str, *, machine: bool = False) -> Iterator[Written]:
     taken = 0
     for number in _NUMBER.finditer(text):
         start, end = number.span()
-        if start < taken or start == end or _NOT_MONEY.match(text, end):
+        if start < taken or start == end or number["exponent"] or text.startswith(("%", " %"), end):
             continue
         digits = number[0]
+        minus = text[start - 1 : start] == "-" and start > 1 and text[start - 2] in "$€£¥"
         codes: tuple[str, ...] = ()
-        if start > taken and (before := _SIGN_BEFORE.search(text, max(taken, start - 10), start)):
+        if start > taken and (before := _SIGN_BEFORE.search(text, max(taken, start - 10), start - minus)):
             codes = _meant(before[1], leading=True) or _meant(before[2], leading=True)
             if codes:
                 start = before.start() if _meant(before[1], leading=True) else before.start(2)
@@ -102,9 +107,9 @@ def scan(text: str, *, machine: bool = False) -> Iterator[Written]:
         amount = _number(digits, fraction)
         if amount is not None:
             # Not the dash of a range, or the one after a word.
-            dashed = text[start - 1 : start] == "-" and not text[: start - 1][-1:].strip(" (:")
+            dashed = text[start - 1 : start] == "-" and not text[max(0, start - 2) : start - 1].strip(" (:")
             taken = end if codes else taken
-            yield Written(amount, codes, start, end, dashed)
+            yield Written(amount, codes, start, end, minus or dashed)
         elif codes:
             taken = end
 

@@ -1,5 +1,7 @@
 """Currency codes, and the signs that shops write for them."""
 
+# ruff: noqa: RUF001
+
 CODES = frozenset(
     """
     AED AFN ALL AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BHD BIF BMD BND BOB BRL BSD BTN BWP BYN BZD CAD
@@ -38,7 +40,7 @@ _SIGNS = {
     "CNY TWD HKD": "元",
     "CNY": "CN¥ RMB",
     "KRW": "₩ ￦ 원",
-    "INR": "₹",
+    "INR": "₹ र",
     "INR PKR LKR NPR MUR": "Rs ₨",
     "RUB BYN": "руб рублей рубля рубль р",
     "RUB": "₽ RUR",
@@ -69,6 +71,20 @@ _SIGNS = {
     "ZAR": "R",
     "PEN": "S/",
     "CRC": "₡",
+    "JMD": "J$",
+    "TTD": "TT$",
+    "BZD": "BZ$",
+    "PAB": "B/",
+    "XOF XAF": "CFA FCFA",
+    "TZS": "TSh",
+    "UGX": "USh",
+    "ALL": "Lek",
+    "AFN": "؋",
+    "KHR": "៛",
+    "LAK": "₭",
+    "IQD": "د.ع",
+    "LYD": "د.ل",
+    "LBP": "ل.ل",
     "PYG": "₲ Gs",
     "GEL": "₾",
     "AMD": "֏ դր",

@@ -6,7 +6,7 @@ from decimal import Decimal
 from selectolax.lexbor import LexborNode
 
 from tidings.prices import amounts, currencies
-from tidings.prices.reader import displayed, refusals, wording
+from tidings.prices.reader import price_text, refusals, wording
 from tidings.prices.reader.page import Page, select, text_of
 from tidings.prices.reader.reading import Reading
 
@@ -103,7 +103,7 @@ class _Blocks:
             if (element := self.element(name)) is None:
                 continue
             for node in select(element, query)[:3] if query else [element]:
-                found = [each for each in amounts.scan(displayed.price_text(node)) if each.currencies]
+                found = [each for each in amounts.scan(price_text.of(node)) if each.currencies]
                 if found and found[0].amount:
                     in_range = node.parent is not None and "a-price-range" in node.parent.attrs.sget("class")
                     spans = not query and found[-1].amount > found[0].amount

@@ -4,65 +4,56 @@ The search widens from the name, one enclosing element at a time, and stops soon
 goes by text, since class names may mean nothing; they only tell what kind of price a text is.
 """
 
+# ruff: noqa: RUF001
+
 import enum
 import re
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
+from itertools import islice
 
 import msgspec
 from selectolax.lexbor import LexborNode
 
 from tidings.prices import amounts, currencies
-from tidings.prices.reader import wording
-from tidings.prices.reader.address import Address
+from tidings.prices.reader import price_text, wording
+from tidings.prices.reader.marks import (
+    ASIDE,
+    CHOICE,
+    DISABLED,
+    FOREIGN,
+    FORMER,
+    HIDDEN,
+    NET,
+    PRICED,
+    REDUCED,
+    STRUCK,
+    Surroundings,
+    of_element,
+    of_words,
+)
 from tidings.prices.reader.page import Page, select
+from tidings.prices.reader.price_text import DIGIT
 
 _MAX_NODES = 12_000
-_MAX_NUMBERS = 400
+_MAX_NUMBERS = 250
 _MAX_PRICES = 25
-_MAX_CLIMB = 40
-_MAX_TEXT = 200
+MAX_TEXT = 200
 # How many texts to read past the first price, for its sale price, the stock and the buy button.
-_TEXTS_AFTER_PRICE = 120
+_TEXTS_AFTER_PRICE = 70
 
-_DIGIT = re.compile(r"\d")
-_CENTS = re.compile(r"[.,]? ?\d\d(?: ?[^\d\s%]{1,4})?|[.,]? ?[-–—]{1,2}")
-_WHOLE = re.compile(r"(?<![\d.,])\d+(?:[., ]\d{3})*[.,]?$")
 _BARE = re.compile(r"[^\d]{0,12}\d[\d., '’]*[-–*]?")
-_CLASS_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[-_\s]+")
-_NOT_SHOWN = re.compile(r"display: ?none|visibility: ?hidden")
+_FRACTION = re.compile(r"[.,](?:\d\d|-)")
+_AFTER_SIGN = re.compile(r"[ (（/*~]")
 _GENERATED = re.compile(r"\S*\d\S*")
 _RANGE = ("-", "–", "—", "~", "～", "to", "bis", "à", "a")
-
-# What an element makes of the text inside it.
-PRICED, STRUCK, FORMER, REDUCED, ASIDE, NET, FOREIGN, HIDDEN, CHOICE, DISABLED = (1 << n for n in range(10))
-_TAGS = {
-    **dict.fromkeys(("del", "s", "strike"), STRUCK),
-    **dict.fromkeys(("nav", "footer"), FOREIGN),
-    **dict.fromkeys(("noscript", "textarea", "dialog", "title", "svg", "iframe"), HIDDEN),
-    **dict.fromkeys(("option", "select", "label"), CHOICE),
-    "ins": REDUCED,
-}
-_CLASSES = (
-    (wording.PRICE_CLASS, PRICED),
-    (wording.FORMER_CLASS, FORMER),
-    (wording.REDUCED_CLASS, REDUCED),
-    (wording.NOT_THE_PRICE_CLASS, ASIDE),
-    (wording.NET_CLASS, NET),
-    (wording.OTHER_PRODUCTS_CLASS, FOREIGN),
-    (re.compile(r"line through|strikethrough"), STRUCK),
-    (re.compile(r"swatch|\bsizes?\b"), CHOICE),
-)
-# These describe a price only from close by: further out, `sale` or `shipping` may name a whole column.
-_NEAR = PRICED | FORMER | REDUCED | ASIDE | NET | CHOICE
 
 
 class Kind(enum.Enum):
     CURRENT = enum.auto()
     FORMER = enum.auto()
     NET = enum.auto()
-    # Shipping, a saving, an instalment, a warranty, a used copy.
     ASIDE = enum.auto()
     HIDDEN = enum.auto()
 
@@ -76,13 +67,15 @@ class Shown(msgspec.Struct):
     # Its text's number, in the order of the search.
     position: int
     # It stands alone or is marked as a price, rather than being part of a sentence.
-    prominent: bool
+    prominent: bool = True
     # The low end of a range.
-    starting: bool
+    starting: bool = False
+    # No word is beside it.
+    alone: bool = False
 
     def place(self) -> str:
         """The element and its parents, without the parts of class names that change."""
-        steps = []
+        steps: list[str] = []
         node = self.node.parent
         while node is not None and node.is_element_node and len(steps) < 3:
             classes = _GENERATED.sub("", (node.attrs.get("class") or "")[:200]).split()
@@ -91,73 +84,18 @@ class Shown(msgspec.Struct):
         return ">".join(reversed(steps))[:200]
 
 
-def price_text(node: LexborNode) -> str:
-    """An element's text, with raised cents joined to their whole, and without a struck-through price."""
-    texts: list[str] = []
-    for count, part in enumerate(node.traverse(include_text=True)):
-        if count > 100:
-            break
-        if (text := amounts.tidy((part.text_content or "")[:2000])) and not is_struck(part, within=node):
-            texts.append(text)
-    first = next((index for index, text in enumerate(texts) if _DIGIT.search(text)), 0)
-    joined, taken = _with_cents(texts[first], texts[first + 1 : first + 3]) if texts else ("", 0)
-    return " ".join([*texts[:first], joined, *texts[first + 1 + taken :]])
-
-
-def is_struck(node: LexborNode | None, within: LexborNode | None = None) -> bool:
-    for _ in range(4):
-        if node is None or (within is not None and node.mem_id == within.mem_id):
-            break
-        if node.is_element_node and _own_marks(node) & STRUCK:
-            return True
-        node = node.parent
-    return False
-
-
-def _with_cents(text: str, following: list[str]) -> tuple[str, int]:
-    """Joins `68` to a raised `50`, or to `,` and `50`. Also gives how many texts it took."""
-    if following and _WHOLE.search(text[-20:]):
-        taken = 2 if following[0] in ".," and len(following) > 1 else 1
-        if _CENTS.fullmatch(cents := following[taken - 1]):
-            mark = "," if "." in text.rstrip(".")[-5:] else "."
-            return text.rstrip(".,") + mark + cents.lstrip("., "), taken
-    return text, 0
-
-
-@lru_cache(maxsize=4096)
-def _class_marks(names: str) -> int:
-    words = _CLASS_BREAK.sub(" ", names).lower().strip()
-    marks = sum(mark for pattern, mark in _CLASSES if pattern.search(words))
-    # `hidden md:block` is shown on all but phones.
-    if not wording.HIDDEN_CLASSES.isdisjoint(names.split()) and not re.search(r"(?:sm|md|lg|xl)[:-]", names):
-        marks |= HIDDEN
-    return marks
-
-
-def _own_marks(node: LexborNode) -> int:
-    marks = _TAGS.get(node.tag or "", 0)
-    for key, value in node.attributes.items():
-        if key in ("class", "id", "itemprop", "data-price-type", "data-hook") or key.startswith("data-test"):
-            marks |= _class_marks(value[:300]) if value else 0
-        elif key == "style" and value:
-            marks |= HIDDEN * bool(_NOT_SHOWN.search(value)) | STRUCK * ("line-through" in value)
-        elif key in ("hidden", "disabled"):
-            marks |= HIDDEN if key == "hidden" else DISABLED
-    return marks
-
-
 class Display:
-    """`prices` leaves out other products' prices. `lead` is the one that a visitor would take as the price."""
+    """`prices` leaves out other products' prices. `lead` is what a visitor would take as the price."""
 
-    def __init__(self, page: Page, heading: LexborNode | None) -> None:
-        self._address = page.address
+    def __init__(self, page: Page, heading: LexborNode | None, reach: int) -> None:
+        """`reach` is how many texts from the name a price may be."""
+        self._root = page.root
         self._nodes: list[LexborNode] = []
         self._texts: list[str] = []
-        # Elements that hold the product's name say nothing of one price or another.
-        self._marks: dict[int, tuple[int, int, int]] = {}
         self._holders: set[int] = set()
+        self._surroundings = Surroundings(page.address, self._holders)
         self._node_budget, self._number_budget = _MAX_NODES, _MAX_NUMBERS
-        self._last_text = _MAX_NODES
+        self._last_text = reach if heading else _MAX_NODES
         self.prices: list[Shown] = []
         for part in self._parts(page, heading):
             self._read(part)
@@ -165,19 +103,28 @@ class Display:
                 break
         self.lead = self._lead()
 
-    def availability(self) -> bool | None:
-        """A live buy button outweighs "sold out", which is often of one size, or hidden by a style sheet."""
+    def availability(self, stated_in_stock: bool) -> bool | None:
+        """A live buy button outweighs "sold out", which is often of one size, or hidden by a style sheet.
+
+        Against a stated stock, those words count only on a disabled button or right by the price.
+        """
         sold_out = in_stock = False
-        for node, text in zip(self._nodes[:500], self._texts, strict=False):
-            if len(text) > 70 or not (says := _stock_words(text)):
+        price_at = self.lead.position if self.lead else 0
+        reach = price_at + (25 if self.lead else 100)
+        for index, text in enumerate(self._texts[: reach + 100]):
+            if len(text) > 70 or not (says := stock_words(text)):
                 continue
-            marks = self._marks_at(node)
+            marks = self._surroundings.of_text(self._nodes[index])
             if marks & (FOREIGN | HIDDEN | CHOICE | DISABLED * (says == "buy")):
                 continue
             if says == "buy" and not marks & ASIDE and not (sold_out and self._has_extras()):
                 return True
-            sold_out |= says == "sold out" and not in_stock
+            near = index < (price_at + 5 if stated_in_stock and not marks & DISABLED else reach)
+            sold_out |= says == "sold out" and not in_stock and near
             in_stock |= says == "in stock"
+        if sold_out and not self._has_extras():
+            buttons = select(self._root, "input[type=submit][value]:not([disabled])")[:50]
+            return any(wording.BUY.match(button.attrs.sget("value").lower()) for button in buttons)
         return False if sold_out else in_stock or None
 
     def _has_extras(self) -> bool:
@@ -192,21 +139,23 @@ class Display:
         """At each level what follows the name, then what precedes it."""
         if heading is None:
             body = page.tree.body or page.root
-            self._holders = {body.mem_id, page.root.mem_id}
+            self._holders.update((body.mem_id, page.root.mem_id))
             yield [body]
             return
         holders = [heading]
         while (parent := holders[-1].parent) is not None and parent.tag != "html":
             holders.append(parent)
-        self._holders = {holder.mem_id for holder in holders}
-        yield [node for node in heading.iter() if _own_marks(node) & PRICED]
+        self._holders.update([holder.mem_id for holder in holders])
+        yield [node for node in heading.iter() if of_element(node) & PRICED]
         for holder in holders[:-1]:
-            after, sibling = [], holder.next
+            after: list[LexborNode] = []
+            sibling = holder.next
             while sibling is not None and len(after) < 1000:
                 after.append(sibling)
                 sibling = sibling.next
             yield after
-            before, sibling = [], holder.prev
+            before: list[LexborNode] = []
+            sibling = holder.prev
             while sibling is not None and len(before) < 20:
                 # Outside the product's own block, what precedes it is the site's header.
                 if sibling.tag != "header" and (holder.tag not in ("main", "article")):
@@ -220,9 +169,9 @@ class Display:
         for top in part:
             for node in (top,) if top.is_text_node else top.traverse(include_text=True):
                 self._node_budget -= 1
-                if (text := node.text_content) and (text := text.strip()):
+                if (text := node.text_content) and (text := amounts.tidy(text.lstrip()[: 2 * MAX_TEXT])):
                     nodes.append(node)
-                    texts.append(amounts.tidy(text[: 2 * _MAX_TEXT]))
+                    texts.append(text)
                     if len(texts) - done > 24:
                         done = self._find_prices(first, done, len(texts) - 4)
                         if self._is_done():
@@ -235,77 +184,78 @@ class Display:
         texts = self._texts
         while index < end:
             text = texts[index]
-            if len(text) <= _MAX_TEXT and _DIGIT.search(text):
+            if len(text) <= MAX_TEXT and DIGIT.search(text):
                 self._number_budget -= 1
                 index += self._read_number(first, index)
-            elif len(text) < 50 and self._opens_other_products(index):
-                pass
+            elif len(text) < 50:
+                self._heed_heading(index)
             index += 1
         return index
 
-    def _opens_other_products(self, index: int) -> bool:
-        """A heading such as "You may also like" marks all that it heads."""
+    def _heed_heading(self, index: int) -> None:
         heading = self._nodes[index].parent
-        if heading is None or heading.tag not in ("h2", "h3", "h4"):
-            return False
-        if not wording.OTHER_PRODUCTS.search(self._texts[index].lower()):
-            return False
-        if heading.next is None and heading.parent is not None and heading.parent.mem_id not in self._holders:
-            heading = heading.parent
-        sibling = heading.next
-        for _ in range(60):
-            if sibling is None or sibling.mem_id in self._holders or sibling.tag == "h2":
-                break
-            self._marks[sibling.mem_id] = (FOREIGN, FOREIGN, FOREIGN)
-            sibling = sibling.next
-        return True
+        if (
+            heading
+            and heading.tag in ("h2", "h3", "h4")
+            and wording.OTHER_PRODUCTS.search(self._texts[index].lower())
+        ):
+            self._surroundings.mark_section(heading)
 
     def _read_number(self, first: int, index: int) -> int:
         """Notes the prices in a text, and gives how many following texts were part of it."""
         texts, node = self._texts, self._nodes[index]
-        text, taken = _with_cents(texts[index], texts[index + 1 : index + 3])
-        if taken and not self._are_close(index, index + taken, 2):
-            text, taken = texts[index], 0
-        start, end = index, index + taken + 1
-        if text[0].isdecimal() and start > first and self._is_sign(start - 1, index):
-            start -= 1
-            text = f"{texts[start]}{text}"
-        elif not text[-1].isalpha() and end < len(texts) and self._is_sign(end, index):
-            text = f"{text} {texts[end]}"
-            end += 1
-            if end < len(texts) and len(texts[end]) == 2 and self._are_close(index, end, 2):
-                text, end = text + texts[end] * texts[end].isdecimal(), end + texts[end].isdecimal()
+        text, start, end = self._joined(first, index)
         found = list(amounts.scan(text))
         signed = [written for written in found if written.currencies]
         if not signed and not (len(found) == 1 and _BARE.fullmatch(text)):
             return 0
-        marks = self._marks_at(node)
-        if marks & FOREIGN or not (signed or (marks & PRICED and self._is_bare_price(text, node))):
-            return 0 if not signed else end - index - 1
-        found = signed or found
-        label = texts[start - 1] if start > first and self._is_label(start - 1, index) else ""
-        note = texts[end] if end < len(texts) and self._is_label(end, index) else ""
-        for number, written in enumerate(found):
-            before = text[found[number - 1].end if number else 0 : written.start].strip()
-            last = number + 1 == len(found)
-            after = text[written.end : None if last else found[number + 1].start].strip()
-            # A word between two prices labels the second.
-            if (
-                last
-                and not after
-                and not (note.endswith(":") or _DIGIT.search("".join(texts[end + 1 : end + 2])))
-            ) or (last and not after and note[:1] in "/(-–~"):
-                after = note
-            words = len(text) - sum(each.end - each.start for each in found)
-            self._note(written, before or ("" if number else label), after, marks, index, words)
+        marks = self._surroundings.of_text(node)
+        if not signed and not (marks & PRICED and _is_bare_price(text, node)):
+            return 0
+        if marks & FOREIGN:
+            # A long run of other products is not worth reading to its end.
+            self._number_budget -= 4
+        else:
+            found = signed or found
+            words = len(text) - sum([each.end - each.start for each in found])
+            label = texts[start - 1] if start > first and self._is_label(start - 1, index) else ""
+            if label and marks & PRICED and wording.FREE.search(label.lower()):
+                label = ""
+            note = texts[end] if end < len(texts) and self._is_note(end, index) else ""
+            edges = [0, *[edge for each in found for edge in (each.start, each.end)], len(text)]
+            gaps = [text[edges[n] : edges[n + 1]].strip() for n in range(0, len(edges), 2)]
+            gaps[0], gaps[-1] = f"{label} {gaps[0]}".strip(), gaps[-1] or note
+            for number, written in enumerate(found):
+                self._note(written, gaps[number], gaps[number + 1], marks, index, words)
         return end - index - 1
+
+    def _joined(self, first: int, index: int) -> tuple[str, int, int]:
+        """A number with its cents and its sign, and the range of texts that hold them."""
+        texts = self._texts
+        text, taken = price_text.with_cents(texts[index], texts[index + 1 : index + 3])
+        if taken and not self._are_close(index, index + taken, 2):
+            text, taken = texts[index], 0
+        start, end = index, index + taken + 1
+        if text[0].isdecimal() and start > first and self._is_sign(start - 1, index):
+            return texts[start - 1] + text, start - 1, end
+        if not text[-1].isalpha() and end < len(texts) and self._is_sign(end, index):
+            return f"{text} {texts[end]}", start, end + 1
+        return text, start, end
+
+    def _is_note(self, index: int, number: int) -> bool:
+        """Words after a price are about it, unless they label the next."""
+        text = self._texts[index]
+        if not self._is_label(index, number) or text.endswith(":"):
+            return False
+        following = index + 1 < len(self._texts) and DIGIT.search(self._texts[index + 1])
+        return not (following and self._on_one_line(index, index + 1)) or text[:1] in "/(-–~"
 
     def _note(
         self, written: amounts.Written, before: str, after: str, marks: int, index: int, words: int
     ) -> None:
         if not written.amount:
             return
-        marks |= _label_marks(before[-60:].lower(), after[:40].lower()) if before or after else 0
+        marks |= of_words(before[-60:].lower(), after[:40].lower()) if before or after else 0
         if written.negative or before.endswith("+") or marks & ASIDE:
             kind = Kind.ASIDE
         elif marks & (HIDDEN | CHOICE):
@@ -316,24 +266,31 @@ class Display:
         starting = after in _RANGE or bool(before and wording.STARTING.search(before.lower()))
         node = self._nodes[index]
         self.prices.append(
-            Shown(written.amount, written.currencies, kind, marks, node, index, prominent, starting)
+            Shown(
+                written.amount,
+                written.currencies,
+                kind,
+                marks,
+                node,
+                index,
+                prominent,
+                starting,
+                not (before or after),
+            )
         )
         if kind is Kind.CURRENT and prominent:
             self._last_text = min(self._last_text, index + _TEXTS_AFTER_PRICE)
 
-    def _is_bare_price(self, text: str, node: LexborNode) -> bool:
-        """A number with no sign, in a price's box, may still be a quantity or a rating."""
-        own = node.parent is not None and _own_marks(node.parent) & PRICED
-        return bool(re.search(r"[.,](?:\d\d+|-)", text) or (own and text[0].isdecimal() and len(text) > 1))
-
     def _is_sign(self, index: int, number: int) -> bool:
         text = self._texts[index]
-        sign = text.rstrip("*~ ").partition("/")[0] if len(text) < 14 else ""
+        # After a number, words may follow the sign: "€ inkl. MwSt."
+        worded = index > number and len(text) < 40 and not DIGIT.match(text.lstrip("$€£ "))
+        sign = _AFTER_SIGN.split(text, 1)[0] if worded else text[:14]
         return bool(currencies.meanings(sign)) and self._are_close(index, number, 3)
 
     def _is_label(self, index: int, number: int) -> bool:
         text = self._texts[index]
-        if len(text) > 60 or (_DIGIT.search(text) and any(each.currencies for each in amounts.scan(text))):
+        if len(text) > 60 or (DIGIT.search(text) and any(each.currencies for each in amounts.scan(text))):
             return False
         first, second = sorted((index, number))
         if text.endswith(":") and index < number:
@@ -345,10 +302,12 @@ class Display:
         blocks = [_block(self._nodes[one]), _block(self._nodes[other])]
         if blocks[0].mem_id == blocks[1].mem_id:
             return blocks[0].mem_id not in self._holders or self._are_close(one, other, 2)
+        if (blocks[0].tag, blocks[1].tag) == ("dt", "dd"):
+            return True
         shared = blocks[0].parent
         if shared is None or shared.mem_id in self._holders or not self._are_close(one, other, 3):
             return False
-        return sum(1 for _ in zip(shared.iter(), range(3), strict=False)) <= 2
+        return len(list(islice(shared.iter(), 3))) <= 2
 
     def _are_close(self, one: int, other: int, steps: int) -> bool:
         ours: LexborNode | None = self._nodes[one]
@@ -365,73 +324,51 @@ class Display:
                     seen.add(node.mem_id)
         return False
 
-    def _marks_at(self, text: LexborNode) -> int:
-        return self._element_marks(text.parent, _MAX_CLIMB)[0]
-
-    def _element_marks(self, node: LexborNode | None, climb: int) -> tuple[int, int, int]:
-        """The marks on text in this element, on text in its children, and on text further down."""
-        if node is None or not climb or node.mem_id in self._holders or not node.is_element_node:
-            return 0, 0, 0
-        if (known := self._marks.get(node.mem_id)) is None:
-            own = _own_marks(node) | FOREIGN * self._is_card(node)
-            _, parent, distant = self._element_marks(node.parent, climb - 1)
-            # The nearest word wins, as in `price-on-sale > price-regular`.
-            outer = ~(FORMER | REDUCED) if own & (FORMER | REDUCED) else -1
-            known = (own | parent & outer, own | (distant | parent & (ASIDE | NET | PRICED)) & outer, 0)
-            known = (known[0], known[1], own & ~_NEAR | distant)
-            if own & (ASIDE | NET | PRICED) == 0:
-                known = (known[0], own | distant | parent & (PRICED | NET | FORMER) & outer, known[2])
-            self._marks[node.mem_id] = known
-        return known
-
-    def _is_card(self, node: LexborNode) -> bool:
-        """A link to another page, or a small box with one on its picture or heading."""
-        tag = node.tag
-        if tag == "a":
-            return self._leads_away(node)
-        if tag not in ("li", "div", "article", "td") or self._node_budget < 0:
-            return False
-        size = sum(1 for _ in zip(node.traverse(), range(60), strict=False))
-        if not 2 < size < 60:
-            return False
-        for picture in select(node, "a img, h2 a, h3 a, h4 a, h5 a, a h2, a h3, a h4"):
-            link: LexborNode | None = picture
-            while link is not None and link.tag != "a":
-                link = link.parent
-            # A brand's or a lender's logo is linked too, but a card also links the name, or is one of many.
-            if link is not None and self._leads_away(link) and (picture.tag != "img" or _has_twin(node)):
-                return True
-        return False
-
-    def _leads_away(self, link: LexborNode) -> bool:
-        target = link.attrs.get("href") or "#"
-        if target.startswith(("#", "javascript", "?")) or re.search(r"cart|basket|checkout|\.jpe?g", target):
-            return False
-        return not self._address.is_page_of(Address(target))
-
     def _lead(self) -> Shown | None:
         current = [shown for shown in self.prices if shown.kind is Kind.CURRENT and shown.prominent]
+        if len(current) == len(self.prices) == 1:
+            return current[0]
         net = [shown for shown in self.prices if shown.kind is Kind.NET and shown.prominent]
         if not current or (net and net[0].position + 12 < current[0].position):
-            return net[0] if net else None
-        lead = current[0]
-        if not lead.marks & PRICED or not lead.currencies:
-            marked = (shown for shown in current if shown.marks & PRICED and shown.currencies)
-            lead = next((shown for shown in marked if shown.position < lead.position + 30), lead)
+            current = net
+        if not current:
+            return None
+        marked = (shown for shown in current if shown.marks & PRICED and shown.currencies)
+        lead = next((shown for shown in marked if shown.position < current[0].position + 30), current[0])
+        lead = next((shown for shown in current if self._undercuts(shown, lead)), lead)
         for shown in current:
             if (
-                0 <= shown.position - lead.position <= 6
-                and lead.amount / 10 < shown.amount < lead.amount
-                and shown.currencies in (lead.currencies, ())
-                and (lead.marks & FORMER or (shown.marks & REDUCED and not lead.marks & REDUCED))
-                and not (shown.marks & FORMER and not shown.marks & REDUCED)
+                shown.marks & FORMER
+                and shown.amount > lead.amount
+                and abs(shown.position - lead.position) <= 6
             ):
-                lead = shown
-                break
-        for shown in current:
-            if shown.amount > lead.amount and (shown.marks & FORMER or shown.position < lead.position):
-                shown.kind = Kind.FORMER if abs(shown.position - lead.position) <= 6 else shown.kind
+                shown.kind = Kind.FORMER
         return lead
+
+    def _undercuts(self, shown: Shown, lead: Shown) -> bool:
+        """Whether a price just after the first is its sale price."""
+        distance = shown.position - lead.position
+        if (
+            not (0 <= distance <= 6 and lead.amount / 10 < shown.amount < lead.amount)
+            or (shown.currencies and set(shown.currencies).isdisjoint(lead.currencies or shown.currencies))
+            or (lead.marks & PRICED and not shown.marks & (PRICED | REDUCED) and not shown.alone)
+            or shown.marks & (FORMER | REDUCED) == FORMER
+            or shown.starting
+        ):
+            return False
+        if lead.marks & FORMER or shown.marks & ~lead.marks & REDUCED:
+            return True
+        # A style sheet may be all that strikes out the first of two.
+        pair = shown.alone and lead.alone and distance <= 2 and not lead.marks & REDUCED
+        return (
+            pair and lead.amount < shown.amount * 4 and _block(shown.node).mem_id == _block(lead.node).mem_id
+        )
+
+
+def _is_bare_price(text: str, node: LexborNode) -> bool:
+    """A number with no sign, in a price's box, may still be a quantity or a rating."""
+    own = node.parent is not None and of_element(node.parent) & PRICED
+    return bool(_FRACTION.search(text) or (own and text[0].isdecimal() and len(text) > 1))
 
 
 def _block(text: LexborNode) -> LexborNode:
@@ -454,32 +391,8 @@ def _block(text: LexborNode) -> LexborNode:
     return node
 
 
-def _has_twin(node: LexborNode) -> bool:
-    for step in ("next", "prev"):
-        sibling = getattr(node, step)
-        if sibling is not None and sibling.is_text_node:
-            sibling = getattr(sibling, step)
-        if sibling is not None and sibling.tag == node.tag:
-            ours, theirs = ((each.attrs.get("class") or "").split()[:2] for each in (node, sibling))
-            if ours == theirs and (ours or node.tag != "div"):
-                return True
-    return False
-
-
-@lru_cache(maxsize=2048)
-def _label_marks(before: str, after: str) -> int:
-    marks = PRICED if wording.PRICE_LABEL.search(before) else 0
-    reduced, aside = wording.REDUCED.search(before), wording.NOT_THE_PRICE.search(before)
-    # "Free shipping! Now" labels a price, and "Sale: save" a saving.
-    if (aside and not (reduced and reduced.start() > aside.start())) or wording.RATE.match(after):
-        marks |= ASIDE
-    if wording.NET.search(before) or wording.NET.match(after.lstrip("(* ")):
-        marks |= NET
-    return marks | (FORMER if wording.FORMER.search(before) else REDUCED if reduced else 0)
-
-
 @lru_cache(maxsize=4096)
-def _stock_words(text: str) -> str:
+def stock_words(text: str) -> str:
     text = text.lower()
     if wording.SOLD_OUT.search(text):
         return "sold out"

@@ -28,7 +28,7 @@ _BLEMISH = re.compile(
     r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[}\]])|//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?', re.S
 )
 _BAD_ESCAPE = re.compile(r'(\\["\\/bfnrtu])|\\')
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def _lower_keys(pairs: list[tuple[str, Any]]) -> Thing:
@@ -50,16 +50,16 @@ def claim(page: Page) -> Claim | None:
             documents.append(_document(text.decode(errors="replace")))
     found = schema.claim("JSON-LD", _products(documents), page) if documents else None
     if found and found.name:
-        found.name = _SURROGATE.sub("\ufffd", found.name)
+        found.name = _UNSTORABLE.sub("\ufffd", found.name)
     return found
 
 
 def _document(text: str) -> object:
+    opening = _OPENING.search(text.replace("<![CDATA[", " " * 9, 1))
+    text = text[opening.start() :] if opening else ""
     for repair in (str, _repaired, html.unescape):
         try:
-            text = repair(text)
-            opening = _OPENING.search(text.replace("<![CDATA[", " " * 9, 1))
-            return opening and _decode(text, opening.start())[0]
+            return _decode(repair(text))[0]
         except RecursionError:
             break
         except ValueError:

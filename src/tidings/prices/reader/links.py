@@ -15,6 +15,7 @@ _PRODUCT_PATH = re.compile(
     r"/(?:products?|produkte?|produits?|productos?|produtos?|prodott[oi]|items?|itm|artikel|goods|dp|ip|pd?)/."
     r"|[-/]p-?\d{4}"
 )
+_ONE_PRODUCT = re.compile(r"/(?:products?|p|item|dp)/[^/]+")
 _PRODUCT_KEYS = frozenset({"product_id", "id_product", "products_id", "productid", "pid"})
 _NOT_A_PRODUCT = re.compile(
     r"/(?:cart|basket|checkout|account|log-?(?:in|out)|sign-?(?:in|out)|wishlist|compare|search|reviews?|blogs?)"
@@ -26,7 +27,7 @@ _DIGITS = re.compile(r"\d+")
 
 
 def product_links(html: bytes, url: str, limit: int) -> list[str]:
-    """Up to `limit` links on the page's host, in page order, that look like a product's or have a price."""
+    """Up to `limit` links on the page's host, in page order, that lead to other products by their looks."""
     page = Page(markup.as_utf8(html, None), url)
     bases = select(page.root, "base[href]")
     base = (bases and _absolute(url, bases[0])) or url
@@ -57,9 +58,20 @@ def _is_product(target: Address, own: Address, link: LexborNode) -> bool:
         or any(map(_ACTION_KEY.match, target.parameters))
     ):
         return False
-    if _PRODUCT_PATH.search(target.path) or not _PRODUCT_KEYS.isdisjoint(target.parameters):
-        return True
-    return _DIGITS.sub("0", target.path) == _DIGITS.sub("0", own.path) != own.path or _has_price(link)
+    # A product's size guide or print view is under its path.
+    if own.path and target.path.startswith(f"{own.path}/") and _PRODUCT_PATH.search(own.path):
+        return False
+    named = _PRODUCT_PATH.search(target.path) or not _PRODUCT_KEYS.isdisjoint(target.parameters)
+    numbered = _DIGITS.search(own.path) and _DIGITS.search(target.path)
+    alike = _shape(target) == _shape(own) and bool(named or numbered)
+    # One sign is not enough: a menu has pictures, and a line on shipping has a price.
+    signs = bool(named) * (1 + bool(_ONE_PRODUCT.fullmatch(target.path))) + alike + bool(select(link, "img"))
+    return signs > 1 or (signs == 1 and _has_price(link))
+
+
+def _shape(address: Address) -> tuple[int, str]:
+    """A path's depth and first folder."""
+    return address.path.count("/"), address.path.rpartition("/")[0][1:].partition("/")[0]
 
 
 def _has_price(link: LexborNode) -> bool:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 MAX_PAGE_BYTES = 10 * 1024 * 1024
 MAX_TAGS = 60_000
 MAX_DEPTH = 2_000
+_LONG_MARKUP = 150_000
 _MAX_SCRIPTS = 20_000
 _MAX_OPEN_FORMATTING = 30
 _MAX_ATTRIBUTE_NAMES = 5_000
@@ -65,13 +66,15 @@ def as_utf8(html: bytes, charset: str | None) -> bytes:
         return html.decode("utf-16", "replace").encode()
     if html.isascii():
         return html
-    # Legacy text is almost never valid UTF-8, while UTF-8 pages often keep a legacy label.
+    declared = _DECLARED.search(html, 0, 8192)
+    codec = _codec(charset) or _codec(declared[1].decode() if declared else None) or "cp1252"
+    if codec == "utf-8":
+        return html
+    # Legacy text is almost never valid UTF-8, while UTF-8 pages often have a legacy label or none.
     try:
         codecs.utf_8_decode(html)
     except UnicodeDecodeError:
-        declared = _DECLARED.search(html, 0, 8192)
-        labels = (charset, declared and declared[1].decode(), "cp1252")
-        return html.decode(next(filter(None, map(_codec, labels))), "replace").encode()
+        return html.decode(codec, "replace").encode()
     return html
 
 
@@ -93,6 +96,19 @@ def split(html: bytes) -> tuple[bytes, list[Script]]:
     return b"".join(parts[::3]), scripts
 
 
+def around_heading(markup: bytes) -> bytes:
+    """A long page without the bulk of its menus, reviews and footer: its head, and what is near its `h1`s."""
+    first = markup.find(b"<h1") if len(markup) > _LONG_MARKUP else -1
+    if first < 0:
+        return markup
+    last = markup.rfind(b"<h1", first, first + _LONG_MARKUP)
+    head, start, end = (
+        max(0, markup.rfind(b"<", 0, max(0, position)))
+        for position in (30_000, first - 50_000, last + 80_000)
+    )
+    return markup[:head] + markup[max(head, start) : end if last + 80_000 < len(markup) else None]
+
+
 def safe_part(markup: bytes) -> bytes:
     return markup if _is_plain(markup) else markup[: _safe_length(markup)]
 
@@ -102,7 +118,7 @@ def _is_plain(markup: bytes) -> bool:
     tags = markup.count(b"<")
     if tags <= 400 and len(markup) <= 32_000:
         return True
-    if tags > 20_000 or len(markup) > 1_000_000:
+    if tags > 20_000 or len(markup) > 1_000_000 or tags - 2 * markup.count(b"</") > 2 * MAX_DEPTH:
         return False
     position = 0
     for _ in range(min(300, 600_000 // (tags + 1))):
@@ -120,10 +136,12 @@ def _safe_length(markup: bytes) -> int:
     opened: list[bytes] = []
     formatting = 0
     names: set[bytes] = set()
+    seen: set[bytes] = set()
     for count, tag in enumerate(_TAG.finditer(markup)):
         closes, name, attributes, end = tag.groups()
         name = name.lower()
-        if attributes:
+        if attributes not in seen:
+            seen.add(attributes)
             names.update(_ATTRIBUTE_NAME.findall(attributes))
         if name in _SELF_ENDING:
             pass

@@ -5,7 +5,7 @@ import re
 from selectolax.lexbor import LexborNode
 
 from tidings.prices import amounts
-from tidings.prices.reader import displayed, schema
+from tidings.prices.reader import price_text, schema
 from tidings.prices.reader.claims import Claim
 from tidings.prices.reader.page import Page, select, text_of
 from tidings.prices.reader.schema import Thing
@@ -87,9 +87,9 @@ class _Reader:
         stated = tag.get("content") or tag.get("href") or tag.get("resource") or tag.get("value")
         if key not in _PRICES:
             return stated or text_of(node)
-        if displayed.is_struck(node):
+        if price_text.is_struck(node):
             return ""
         if stated:
             return stated
-        amount, _ = amounts.parse(displayed.price_text(node))
+        amount, _ = amounts.parse(price_text.of(node))
         return f"{amount:.4f}".removesuffix("00").removesuffix(".00") if amount else ""

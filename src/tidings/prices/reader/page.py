@@ -18,7 +18,7 @@ class _Engine(threading.local):
     """Making a selector engine costs more than parsing a small page, so each thread keeps one."""
 
     def __init__(self) -> None:
-        self.find = LexborCSSSelector().find
+        self.find = LexborCSSSelector().find  # type: ignore[no-untyped-call]
 
 
 _engine = _Engine()
@@ -42,13 +42,15 @@ def likeness(name: str, other: str) -> float:
 
 
 class Page:
-    def __init__(self, html: bytes, url: str) -> None:
+    def __init__(self, html: bytes, url: str, *, abridge: bool = False) -> None:
         """`html` is UTF-8."""
         self.html = html
         self.address = Address(url)
         whole, self.scripts = markup.split(html)
-        self.markup = markup.safe_part(whole)
-        self.cut_short = len(self.markup) < len(whole)
+        wanted = markup.around_heading(whole) if abridge else whole
+        self.markup = markup.safe_part(wanted)
+        self.abridged = len(wanted) < len(whole)
+        self.cut_short = len(self.markup) < len(wanted)
         self.tree = LexborHTMLParser(self.markup, options=LexborDocumentOptions.WO_EVENTS, scripting=True)
         root = self.tree.root
         assert root is not None

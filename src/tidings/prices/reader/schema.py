@@ -1,5 +1,7 @@
 """Offers in schema.org's vocabulary, whichever syntax carried it. Keys are in lower case."""
 
+# ruff: noqa: RUF001
+
 import html
 import re
 from collections.abc import Iterator
@@ -56,7 +58,8 @@ def claim(source: str, products: list[Thing], page: Page) -> Claim | None:
     if not offers or (best < 0.4 and len(products) > 1 and page.names and name):
         return None
     chosen = claims.choose(source, offers, page.address, name or None)
-    chosen.doubtful |= best < 0.25
+    # A page that a script fills in has only the shop's name for a title.
+    chosen.doubtful |= best < (0.25 if page.headings else 0)
     return chosen
 
 
@@ -118,7 +121,7 @@ def _offer(entry: Thing, product: Thing) -> Offer:
 
 
 def _specified(stated: Offer, specifications: list[Thing], currency: str) -> Offer:
-    """The price for anyone who buys one: not a list, member's, bulk or unit price. With VAT, if there is one."""
+    """The price for anyone who buys one: not a list, member's, bulk or unit price. With VAT, if given."""
     found = []
     for entry in specifications:
         quantity = next(iter(things(entry.get("eligiblequantity"))), {})

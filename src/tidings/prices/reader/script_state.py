@@ -4,6 +4,8 @@ Much of it is JavaScript rather than JSON, and it can run to megabytes. So this 
 the variant's id, and reads only the keys of the object around it.
 """
 
+# ruff: noqa: RUF001
+
 import json
 import re
 from collections import Counter
@@ -38,26 +40,33 @@ _OTHER_PATH = re.compile(
     r"|warrant|addon|tier|plan|total"
 )
 _REDUCED_PATH = re.compile(r"sale|final|current|special|now|discounted|selling|offer|promo")
+_TITLE_BREAK = re.compile(r" [-–|] ")
+_VIEWED = re.compile(
+    rb"""(?:ecomm_totalvalue["']?\s?:\s?["']?([\d.]{1,15})"""
+    rb"""|ViewContent["'],\s{0,40}\{[^{}]{0,600}?value["']?\s?:\s?["']?([\d.]{1,15}))"""
+)
+_PAGE_PRODUCT = re.compile(rb'"(?:pageProps|props|data|state)":\s?\{\s?"product":\s?\{')
 _STOCK_KEYS = ("available", "instock", "isinstock", "isavailable", "availableforsale", "availability")
 _CURRENCY = re.compile(
     rb"""urrency(?:_?[cC]ode|Iso)?\\?["']?\s?[:=]\s?(?:\{"active":)?\\?["']([A-Z]{3})\\?["']"""
 )
 
 
-def claim(page: Page, name: str) -> Claim | None:
-    """What the objects that bear the product's name say."""
-    if len(name) < 3:
-        return None
-    escaped = json.dumps(name)[1:-1]
-    spellings = {name, escaped, escaped.replace("/", "\\/"), escaped.replace("&", "\\u0026")}
-    offers = list(_offers(page, spellings, _NAME_KEY))
+def claim(page: Page, names: list[str]) -> Claim | None:
+    """What the objects that bear the product's name say, or else the page's `product` or its view event."""
+    spellings = set()
+    for name in {*names, *(_TITLE_BREAK.split(name)[0] for name in names)}:
+        if len(name) > 2:
+            escaped = json.dumps(name)[1:-1]
+            spellings |= {name, escaped, escaped.replace("/", "\\/"), escaped.replace("&", "\\u0026")}
+    offers = list(_offers(page, spellings, _NAME_KEY)) or list(islice(_unnamed_offers(page), 1))
     if not offers:
         return None
     votes = Counter(offer.amount for offer in offers)
     offers = sorted(
         {offer.amount: offer for offer in offers}.values(), key=lambda offer: -votes[offer.amount]
     )
-    return Claim(SOURCE, offers, name, doubtful=True)
+    return Claim(SOURCE, offers, doubtful=True)
 
 
 def variant_claim(page: Page) -> Claim | None:
@@ -79,13 +88,26 @@ def currency(page: Page, among: tuple[str, ...]) -> str | None:
     return next(fitting, None)
 
 
+def _states(page: Page) -> Iterator[bytes]:
+    for attributes, text in page.scripts:
+        # Nuxt's payload holds indexes where values would be.
+        if b"ld+json" not in attributes and b"NUXT_DATA" not in attributes:
+            yield text
+
+
+def _unnamed_offers(page: Page) -> Iterator[Offer]:
+    for text in islice(_states(page), 300):
+        if viewed := _VIEWED.search(text):
+            offer = claims.priced((viewed[1] or viewed[2]).decode())
+            yield from [offer] if offer.amount else []
+        elif product := _PAGE_PRODUCT.search(text):
+            yield from filter(None, [_offer(_enclosing_object(text, product.end()), False)])
+
+
 def _offers(page: Page, spellings: set[str], key: re.Pattern[bytes]) -> Iterator[Offer]:
     tries, anchors = 200, _MAX_ANCHORS
     needles = sorted(spelling.encode(errors="replace") for spelling in spellings)[:8]
-    for attributes, text in page.scripts:
-        # Nuxt's payload holds indexes where values would be.
-        if b"ld+json" in attributes or b"NUXT_DATA" in attributes or b"ric" not in text:
-            continue
+    for text in _states(page):
         for needle in needles:
             end = 0
             while (start := text.find(needle, end)) >= 0 and tries and anchors:
@@ -125,7 +147,7 @@ def _fields(source: str) -> Iterator[tuple[str, str, bool]]:
 
 
 def _offer(source: str, counts_cents: bool) -> Offer | None:
-    found = []
+    found: list[tuple[int, bool, int, Offer]] = []
     code = available = None
     for path, value, quoted in _fields(source):
         if "currency" in path and value in currencies.CODES:

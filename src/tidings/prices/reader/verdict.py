@@ -1,6 +1,7 @@
 """Checks a page's sources of evidence against one another."""
 
 from decimal import Decimal
+from functools import cached_property
 
 import msgspec
 from selectolax.lexbor import SelectolaxError
@@ -9,23 +10,26 @@ from tidings.errors import Invalid
 from tidings.prices import amounts, currencies
 from tidings.prices.reader import (
     amazon,
-    displayed,
     json_ld,
+    marks,
     markup,
     microdata,
     open_graph,
+    price_text,
     refusals,
     script_state,
+    shortcut,
 )
 from tidings.prices.reader.address import Address
 from tidings.prices.reader.claims import Claim, Offer
 from tidings.prices.reader.displayed import Display, Kind, Shown
-from tidings.prices.reader.page import Page, select
+from tidings.prices.reader.page import Page, likeness, select
 from tidings.prices.reader.reading import Reading, State
 
 _DISPLAY = "the displayed price"
 # A displayed price this many times a stated one is the same price with VAT.
-_VAT_FACTORS = [1 + Decimal(rate) / 100 for rate in (5, 7, "8.1", 9, 10, *range(15, 26), "25.5", 27)]
+_VAT_PER_MILLE = (50, 70, 81, 90, 100, *range(150, 251, 10), 255, 270)
+_VAT_FACTORS = [1 + Decimal(rate) / 1000 for rate in _VAT_PER_MILLE]
 
 
 class Finding(msgspec.Struct):
@@ -46,10 +50,18 @@ def read_page(html: bytes, url: str, *, selector: str | None = None, charset: st
     html = markup.as_utf8(html, charset)
     if not selector and "amazon." in url and amazon.serves(Address(url).host):
         return amazon.read(html, url)
-    page = Page(html, url)
+    return (None if selector else shortcut.read(html, url)) or read_fully(html, url, selector)
+
+
+def read_fully(html: bytes, url: str, selector: str | None = None) -> Reading:
+    page = Page(html, url, abridge=not selector)
     selected = _selected(page, selector) if selector else None
     evidence = _Evidence(page)
     finding = selected or evidence.weigh()
+    if page.abridged and not (finding and (finding.offer or evidence.is_by_the_name(finding))):
+        page = Page(html, url)
+        evidence = _Evidence(page)
+        finding = evidence.weigh()
     # A book may be called "Access Denied".
     if not (finding and finding.confident) and (refusal := refusals.refusal(page)):
         return refusal
@@ -84,11 +96,11 @@ def _selected(page: Page, selector: str) -> Finding | None:
         ) from None
     for node in nodes[:20]:
         stated = node.attrs.get("content") or node.attrs.get("value")
-        text = amounts.tidy(stated[:200]) if stated else displayed.price_text(node)
+        text = amounts.tidy(stated[:200]) if stated else price_text.of(node)
         found = list(amounts.scan(text[:400], machine=bool(stated)))
         written = next((each for each in found if each.currencies), found[0] if found else None)
         if written and written.amount and not written.negative:
-            shown = Shown(written.amount, written.currencies, Kind.CURRENT, 0, node, 0, True, False)
+            shown = Shown(written.amount, written.currencies, Kind.CURRENT, 0, node, 0)
             return Finding(
                 written.amount, f"the selector {selector}", f"selector:{selector}", True, shown=shown
             )
@@ -105,8 +117,12 @@ class _Evidence:
         heading = page.heading(name)
         self._heading = heading[1] if heading else None
         self.title = name or self._heading or next(iter(page.names), None)
-        self._display = Display(page, heading[0] if heading else None)
+        self._display = Display(page, heading[0] if heading else None, reach=250 if name else 800)
         self._claims = [claim for claim in self._stated if claim.offers[0].amount]
+
+    @cached_property
+    def _state(self) -> Claim | None:
+        return script_state.claim(self._page, [name for name in (self._heading, self.title) if name])
 
     def weigh(self) -> Finding | None:
         address = self._page.address
@@ -123,6 +139,10 @@ class _Evidence:
             finding.state = "ambiguous"
             finding.source += f"; {why}"
         return finding
+
+    def is_by_the_name(self, finding: Finding) -> bool:
+        titled = likeness(self._heading or "", self._page.tab_title) > 0.5
+        return bool(titled and finding.shown and finding.shown.position < 60)
 
     def _named_variant(self, claim: Claim) -> Finding | None:
         """Many shops display the default variant until a script runs."""
@@ -150,8 +170,9 @@ class _Evidence:
                 for offer in claim.offers:
                     if _same(offer, lead):
                         return self._seen(claim, offer, lead)
+        former = {shown.amount for shown in self._display.prices if shown.kind is Kind.FORMER}
         for shown in self._display.prices:
-            if shown.kind is Kind.CURRENT:
+            if shown.kind is Kind.CURRENT and shown.amount not in former:
                 for claim in self._claims:
                     for offer in claim.offers:
                         if _same(offer, shown) and not claim.doubtful:
@@ -167,13 +188,14 @@ class _Evidence:
         fits = not (offer.currency and shown.currencies) or offer.currency in shown.currencies
         if not fits:
             source = f"{_DISPLAY}; {claim.source} gives it in {offer.currency}"
-        # With no name to start from, the search may have found the same other product as a doubtful claim.
-        sure = fits and not (claim.doubtful and self._heading is None)
+        # A doubtful claim may be of another product that is displayed too, unless it is right by the name.
+        by_the_name = bool(self._heading and shown.marks & marks.PRICED and shown.position < 6)
+        sure = fits and (by_the_name or not claim.doubtful)
         amount = offer.amount if offer.amount == shown.amount else shown.amount
         return Finding(amount or shown.amount, source, _place(claim), sure, offer, shown)
 
     def _displayed(self) -> Finding | None:
-        """The displayed price, where no source states it. It yields only if it is weak and they agree."""
+        """The displayed price, where no source states it. It yields to them only if it is weak."""
         lead = self._display.lead
         if lead is None:
             return None
@@ -184,16 +206,17 @@ class _Evidence:
                 return Finding(lead.amount, f"{_DISPLAY}; {claim.source} has {how}", place, True, offer, lead)
         if any(lead.amount in claim.others for claim in self._claims):
             return None
-        state = script_state.claim(self._page, self._heading or self.title or "")
-        for offer in state.offers if state else ():
+        for offer in self._state.offers if self._state else ():
             if offer.amount in (lead.amount, lead.amount * 100):
                 sure = not any(not claim.doubtful for claim in self._claims)
                 source = f"{_DISPLAY}, confirmed by {script_state.SOURCE}{self._dissent(lead.amount)}"
                 return Finding(lead.amount, source, place, sure, offer, lead)
         trusted = [claim for claim in self._claims if not claim.doubtful]
-        if trusted and (not lead.marks & displayed.PRICED or lead.position > 150):
+        if trusted and (not lead.marks & marks.PRICED or lead.position > 40 // len(trusted)):
             return None
-        if not trusted and self._is_unpriced() and not (lead.marks & displayed.PRICED and lead.position < 12):
+        if not trusted and self._is_unpriced() and not (lead.marks & marks.PRICED and lead.position < 12):
+            return None
+        if self._heading and lead.position > 150 and not lead.marks & marks.PRICED:
             return None
         source = _DISPLAY + (self._dissent(lead.amount) or " alone")
         return Finding(lead.amount, source, place, False, None, lead)
@@ -209,7 +232,11 @@ class _Evidence:
             return None
         for shown in self._display.prices:
             if _same(offer, shown) and abs(shown.position - lead.position) <= 8:
-                if shown.kind is Kind.FORMER and shown.amount > lead.amount:
+                if (
+                    shown.kind is Kind.FORMER
+                    and offer.amount / 10 < lead.amount < offer.amount
+                    and not lead.starting
+                ):
                     return "the former price beside it"
                 if shown.kind is Kind.NET and shown.amount < lead.amount < shown.amount * Decimal("1.3"):
                     return "the price without VAT beside it"
@@ -221,28 +248,18 @@ class _Evidence:
 
     def _stated_only(self) -> Finding | None:
         if not self._claims:
-            state = script_state.claim(self._page, self._heading or self.title or "")
-            if not state or not (offer := state.offers[0]).amount:
-                return None
-            return Finding(offer.amount, f"{state.source} alone", _place(state), False, offer)
-        claim = min(self._claims, key=lambda each: (each.doubtful, -len(self._backers(each.offers[0]))))
+            return self._last_resort()
+        claim = min(self._claims, key=self._rank)
         offer = claim.offers[0]
         assert offer.amount is not None
-        # Of two stated prices, the lower is the sale price more often than not.
-        for other in self._claims:
-            rival = other.offers[0]
-            if (
-                rival.amount
-                and offer.amount / 2 < rival.amount < offer.amount
-                and rival.amount not in claim.others
-                and len(self._backers(offer)) == len(claim.offers) == 1
-                and not other.doubtful
-                and all(abs(rival.amount * vat - offer.amount) > Decimal("0.011") for vat in _VAT_FACTORS[5:])
-            ):
-                claim, offer = other, rival
-                break
-        assert offer.amount is not None
-        backers = [each.source for each in self._backers(offer) if each is not claim]
+        backers = [each.source for each in self._claims if each is not claim and _states(each, offer.amount)]
+        if (
+            claim.doubtful
+            and self._state
+            and not self._page.address.variant
+            and _states(self._state, offer.amount)
+        ):
+            backers.append(self._state.source)
         source = claim.source + (f", confirmed by {' and '.join(backers)}" if backers else "")
         dissent = self._dissent(offer.amount, claim.others)
         lead = self._display.lead
@@ -252,17 +269,31 @@ class _Evidence:
             shown.kind in (Kind.FORMER, Kind.ASIDE) and _same(offer, shown) for shown in self._display.prices
         ):
             dissent += "; it is displayed as a former price or an extra"
-        sure = bool(offer.currency or backers) and not (
-            dissent or claim.doubtful or offer.used or offer.or_amount
-        )
+        # Alone, a source must give a whole offer of a new product that it ties to this page.
+        whole = bool(offer.currency or backers) and not (offer.used or offer.or_amount)
+        whole &= bool(backers) or not claim.doubtful
         # Nobody prices in thousandths.
         amount = offer.or_amount if offer.or_amount and offer.amount >= 1 else offer.amount
-        return Finding(
-            amount, source + (dissent or ("" if backers else " alone")), _place(claim), sure, offer
-        )
+        source += dissent or ("" if backers else ", and nothing on the page disagrees")
+        return Finding(amount, source, _place(claim), whole and not dissent, offer)
 
-    def _backers(self, offer: Offer) -> list[Claim]:
-        return [claim for claim in self._claims if any(each.amount == offer.amount for each in claim.offers)]
+    def _rank(self, claim: Claim) -> tuple[bool, int]:
+        """Sources that disagree are put to a vote, in which script state has a say."""
+        amount = claim.offers[0].amount
+        voters = [*self._claims]
+        if not all(_states(each, amount) for each in voters) and self._state:
+            voters.append(self._state)
+        return claim.doubtful, -sum(_states(each, amount) for each in voters)
+
+    def _last_resort(self) -> Finding | None:
+        if self._state and (offer := self._state.offers[0]).amount:
+            return Finding(offer.amount, f"{self._state.source} alone", _place(self._state), False, offer)
+        for shown in self._display.prices:
+            wanted = marks.PRICED | marks.CHOICE | marks.STRUCK
+            if shown.kind is Kind.HIDDEN and shown.marks & wanted == marks.PRICED and shown.position < 40:
+                source = "a price that is hidden until a script runs"
+                return Finding(shown.amount, source, f"hidden:{shown.place()}", False, None, shown)
+        return None
 
     def _dissent(self, amount: Decimal, variants: frozenset[Decimal] = frozenset()) -> str:
         return "".join(
@@ -275,6 +306,9 @@ class _Evidence:
     def _ambiguity(self, finding: Finding) -> str | None:
         several = any(len(claim.offers) > 1 or claim.offers[0].highest for claim in self._claims)
         if self._page.address.variant:
+            choices = (shown for shown in self._display.prices if shown.marks & marks.CHOICE)
+            several |= any(shown.amount != finding.amount and shown.kind is Kind.HIDDEN for shown in choices)
+            several |= bool(finding.shown and finding.shown.starting)
             if several or any(claim.doubtful and claim.offers[0].url for claim in self._claims):
                 return "the page does not say which price is that of the variant in the URL"
             return None
@@ -311,7 +345,7 @@ class _Evidence:
         # The display may be of another variant than the URL's.
         if stated and self._page.address.variant and any(claim.named for claim in self._stated):
             return True
-        seen = self._display.availability()
+        seen = self._display.availability(bool(stated))
         return stated if seen is None else seen
 
 
@@ -322,9 +356,13 @@ def _same(offer: Offer, shown: Shown) -> bool:
     return shown.amount >= 500 and shown.amount % 1 == 0 and abs(offer.amount - shown.amount) < 1
 
 
+def _states(claim: Claim, amount: Decimal | None) -> bool:
+    return any(offer.amount == amount for offer in claim.offers)
+
+
 def _may_be_sale_of(lead: Shown, shown: Shown) -> bool:
     beside = abs(lead.position - shown.position) <= 4 and lead.currencies == shown.currencies
-    return beside and bool(lead.marks & displayed.PRICED) and shown.amount / 3 < lead.amount < shown.amount
+    return beside and bool(lead.marks & marks.PRICED) and shown.amount / 3 < lead.amount < shown.amount
 
 
 def _place(claim: Claim) -> str:
