@@ -15,7 +15,7 @@ from tidings.actions import tokens
 from tidings.api import cors, stream_access
 from tidings.api.call import Call, Message, Problem, Services
 from tidings.api.request_limits import RequestLimits
-from tidings.api.routing import Access, Content, Route, Router, Takeover
+from tidings.api.routing import Access, Content, Route, Router, Takeover, Zone
 from tidings.apps.keyring import Caller, Credentials
 from tidings.errors import (
     Forbidden,
@@ -40,6 +40,8 @@ class Application:
         self._services = services
         self._router = Router(routes)
         self._limits = RequestLimits(services.core.settings.http)
+        self._zones = {route.zone.prefix.encode(): route.zone for route in routes if route.zone}
+        self._zone_prefixes = tuple(self._zones)
 
     async def __call__(
         self,
@@ -49,6 +51,7 @@ class Application:
     ) -> None:
         route = None
         call = Call(self._services, scope, receive)
+        zone = self._zone(call.path) if call.path.startswith(self._zone_prefixes) else None
         try:
             route, values = self._router.match(scope["method"], call.path)
             if route.scopes:
@@ -71,14 +74,14 @@ class Application:
                     await self._identify(call, credentials)
             reply = await route.handler(call, **arguments)
         except MethodNotAllowed as error:
-            reply = _other_method(call, scope.get("method"), error)
+            reply = _other_method(call, scope.get("method"), error, zone)
         except TidingsError as error:
-            reply = _problem(error, route)
+            reply = _problem(error, route, zone)
         except Exception:
             # The template, because a real path may hold a user's id or a token.
             log.exception("request failed", extra={"route": route and f"{route.method} {route.path}"})
             reply = _problem(
-                TidingsError("Something went wrong in the server. Its log has the cause."), route
+                TidingsError("Something went wrong in the server. Its log has the cause."), route, zone
             )
 
         if type(reply) is Takeover:
@@ -91,7 +94,7 @@ class Application:
                 reply = self._count_refusal(call, route, reply)
             status, body = reply.status, reply.body
             headers = list(reply.headers)
-            if status != 204:
+            if status not in (204, 304):
                 headers += (
                     (b"content-type", reply.media_type.encode()),
                     (b"content-length", b"%d" % len(body)),
@@ -101,14 +104,20 @@ class Application:
             headers = [_JSON, (b"content-length", b"%d" % len(body))]
         if cors.covers(call.path):
             headers += (*call.cors, _NO_STORE)
+        elif zone:
+            own = dict(headers)
+            headers += (header for header in zone.headers if header[0] not in own)
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
+
+    def _zone(self, path: bytes) -> Zone | None:
+        return self._zones.get(b"/" + path.split(b"/", 2)[1])
 
     def _count_refusal(self, call: Call, route: Route, refusal: Content) -> Content:
         try:
             self._limits.refused_open(call, route)
         except RateLimited as error:
-            problem = _problem(error, route)
+            problem = _problem(error, route, route.zone)
             for_pages = tuple(pair for pair in refusal.headers if pair[0].startswith(b"access-control-"))
             return problem._replace(headers=problem.headers + for_pages)
         return refusal
@@ -146,10 +155,10 @@ def _wrong_scope(caller: Caller, route: Route) -> Forbidden:
     return Forbidden(f"This needs a key of scope {' or '.join(route.scopes)}, not {caller.scope}.")
 
 
-def _other_method(call: Call, method: str | None, error: MethodNotAllowed) -> Content:
+def _other_method(call: Call, method: str | None, error: MethodNotAllowed, zone: Zone | None) -> Content:
     origin = call.headers.get(b"origin")
     if not (method == "OPTIONS" and origin and cors.covers(call.path)):
-        return _problem(error, None)
+        return _problem(error, None, zone)
     if cors.allows(call.core.settings.http.cors_origins, origin):
         return Content("text/plain", b"", 204, cors.PREFLIGHT)
     return _problem(Forbidden("`Origin` is not one that the operator lists in `[http] cors_origins`."), None)
@@ -167,7 +176,7 @@ def _arguments(route: Route, values: tuple[bytes, ...], query: bytes) -> dict[st
     try:
         for (name, kind), value in zip(route.parameters, values, strict=True):
             text = value.decode()
-            arguments[name] = _parameter(name, kind, unquote(text, errors="strict") if "%" in text else text)
+            arguments[name] = parameter(name, kind, unquote(text, errors="strict") if "%" in text else text)
         if route.query:
             arguments["query"] = _query(route.query, query)
         elif query and route.scopes:  # Mail providers and monitors add their own to the URLs of open routes.
@@ -191,7 +200,7 @@ def _query(shape: type, query: bytes) -> object:
     return inputs.convert(fields, shape, strict=False)
 
 
-def _parameter(name: str, kind: type, text: str) -> str | int:
+def parameter(name: str, kind: type, text: str) -> str | int:
     if kind is int:
         if not (text.isascii() and text.isdigit() and len(text) <= 18):
             raise NotFound(f"There is no {name} with that id.")
@@ -203,7 +212,7 @@ def _parameter(name: str, kind: type, text: str) -> str | int:
     return inputs.topic(name, text) if name == "topic" else inputs.name(name, text)
 
 
-def _problem(error: TidingsError, route: Route | None) -> Content:
+def _problem(error: TidingsError, route: Route | None, zone: Zone | None = None) -> Content:
     headers = []
     if error.retry_after is not None:
         headers.append((b"retry-after", b"%d" % error.retry_after))
@@ -213,4 +222,7 @@ def _problem(error: TidingsError, route: Route | None) -> Content:
         headers.append((b"www-authenticate", b'Basic realm="Tidings"' if wants_password else b"Bearer"))
     if isinstance(error, MethodNotAllowed):
         headers.append((b"allow", ", ".join(error.allowed).encode()))
+    if zone and zone.explain:
+        page = zone.explain(error)
+        return page._replace(status=error.status, headers=(*page.headers, *headers))
     return Content("application/problem+json", _encode(Problem.of(error)), error.status, tuple(headers))

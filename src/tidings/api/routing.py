@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from tidings.errors import MethodNotAllowed, NotFound
+from tidings.errors import MethodNotAllowed, NotFound, TidingsError
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
@@ -41,6 +41,16 @@ class Takeover(NamedTuple):
     run: Callable[[Any, Any, Any], Awaitable[None]]
 
 
+class Zone(NamedTuple):
+    """A part of the site that is for people, such as `/console`. It holds for unknown paths in it too."""
+
+    prefix: str
+    # Added to every reply that does not set the same header itself.
+    headers: tuple[tuple[bytes, bytes], ...]
+    # Draws an error as a page. Without it, errors are problem documents.
+    explain: Callable[[TidingsError], Content] | None = None
+
+
 @dataclass(slots=True)
 class Route:
     method: str
@@ -57,6 +67,7 @@ class Route:
     reply: Any
     # Other successes, by status, which the handler answers with `Content`.
     also: dict[int, Any]
+    zone: Zone | None = None
     scopes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -66,8 +77,9 @@ class Route:
 class Routes(list[Route]):
     """The routes of one subject."""
 
-    def __init__(self, tag: str) -> None:
+    def __init__(self, tag: str, zone: Zone | None = None) -> None:
         self.tag = tag
+        self.zone = zone
 
     def add(
         self,
@@ -100,6 +112,7 @@ class Routes(list[Route]):
                     hints.get("body"),
                     reply,
                     also or {},
+                    self.zone,
                 )
             )
             return handler

@@ -1,5 +1,16 @@
-"""The operator's console."""
+"""The operator's console, a module for each subject. `pages` says how to write one."""
 
-from tidings.api.routing import Routes
+from tidings.web.console import (
+    access,
+    entrance,
+    links,
+    overview,
+    products,
+    providers,
+    queues,
+    templates,
+    topics,
+)
 
-routes = Routes("Pages")
+_SUBJECTS = (entrance, overview, topics, templates, queues, links, products, providers, access)
+routes = [route for module in _SUBJECTS for route in module.routes]

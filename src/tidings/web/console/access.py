@@ -1,0 +1,5 @@
+"""Apps and keys."""
+
+from tidings.web.console.pages import Pages
+
+routes = Pages()

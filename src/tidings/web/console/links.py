@@ -1,0 +1,5 @@
+"""Short links."""
+
+from tidings.web.console.pages import Pages
+
+routes = Pages()

@@ -1,0 +1,5 @@
+"""Providers and suppressions."""
+
+from tidings.web.console.pages import Pages
+
+routes = Pages()

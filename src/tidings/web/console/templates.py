@@ -1,0 +1,5 @@
+"""Templates."""
+
+from tidings.web.console.pages import Pages
+
+routes = Pages()

@@ -1,0 +1,5 @@
+"""Topics, and importing users."""
+
+from tidings.web.console.pages import Pages
+
+routes = Pages()
