@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from functools import cache, partial
+from functools import partial
 from hashlib import blake2s
 from typing import Annotated, ClassVar
 
@@ -14,6 +14,7 @@ from tidings.providers import apns_payload, http_outcomes, push_content
 from tidings.providers.apns_token import ProviderToken, read_key
 from tidings.providers.contract import ACCEPTED, Done, Message, Outcome, Provider, Recipient, Send, Verdict
 from tidings.providers.environment import Environment
+from tidings.providers.push_openings import Openings
 from tidings.settings import ProviderSettings
 
 _PRODUCTION = "https://api.push.apple.com"
@@ -91,6 +92,7 @@ class Apns(Provider):
     channel = "push"
     platform = "apns"
     default_concurrency = 1500
+    takes_own_text = True
 
     def __init__(self, section: Section, environment: Environment) -> None:
         if section.key_file is None:
@@ -122,14 +124,14 @@ class Apns(Provider):
         ]
         if message.collapse_key:
             shared_headers.append(f"apns-collapse-id: {push_content.collapse_id(message.collapse_key)}")
-        opening = cache(partial(apns_payload.opening, message))
+        opening = Openings(message, apns_payload.opening, apns_payload.ROOM).of
 
         def send(recipient: Recipient, done: Done) -> None:
             if not recipient.address.isalnum():  # It becomes part of the path.
                 asyncio.get_running_loop().call_soon(done, _NOT_A_TOKEN)
                 return
             delivery = recipient.delivery.encode()
-            body = b'%b%b"}' % (opening(len(delivery)), delivery)
+            body = b'%b%b"}' % (opening(recipient.text, len(delivery)), delivery)
             if len(body) > apns_payload.MAX_BYTES:
                 asyncio.get_running_loop().call_soon(done, _TOO_LARGE)
                 return

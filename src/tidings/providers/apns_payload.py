@@ -9,6 +9,7 @@ from tidings.providers.contract import Message
 
 MAX_BYTES = 4096
 _CLOSING = b'"}'
+ROOM = MAX_BYTES - len(_CLOSING)
 
 
 def is_visible(message: Message) -> bool:
@@ -21,7 +22,7 @@ def opening(message: Message, delivery_length: int) -> bytes:
 
     It is too long only if `sound` and `overrides`, which are never cut, leave no room.
     """
-    room = MAX_BYTES - delivery_length - len(_CLOSING)
+    room = ROOM - delivery_length
 
     def build(content: push_content.Content) -> tuple[bytes, int]:
         aps = _aps(message) | ({"alert": content.text} if content.text else {})

@@ -68,6 +68,9 @@ class Message(msgspec.Struct, frozen=True, kw_only=True):
     # The send's `overrides` for this provider, to be merged over its payload.
     overrides: dict[str, Any] = {}
 
+    def saying(self, text: Text) -> "Message":
+        return msgspec.structs.replace(self, title=text.title, body=text.body, html=text.html, url=text.url)
+
 
 class Recipient(msgspec.Struct, gc=False):
     # The same on every repeat, so that receivers can drop duplicates. Up to 50 of a-z, 0-9 and `_`.
@@ -81,7 +84,7 @@ class Recipient(msgspec.Struct, gc=False):
     secret: str | None = None
     name: str | None = None
     unsubscribe_url: str | None = None
-    # Their own words, if they have any. The message that was prepared for them holds these.
+    # Their own words, if they have any. See `prepare_personal`.
     text: Text | None = None
 
 
@@ -108,6 +111,8 @@ class Provider(ABC):
     default_concurrency: ClassVar[int]
     # The service's own quota, a second, unless the operator sets `rate`.
     default_rate: ClassVar[float | None] = None
+    # Whether what `prepare` returns puts each recipient's own `text` in place of the message's.
+    takes_own_text: ClassVar[bool] = False
 
     @abstractmethod
     def prepare(self, message: Message) -> Send:
@@ -117,6 +122,19 @@ class Provider(ABC):
         a later turn of the event loop, and never retries. It is a callback because a task for each
         request costs too much.
         """
+
+    def prepare_personal(self, message: Message) -> Send:
+        """For recipients who each have a `text`. It prepares as it sends, and again only if it must."""
+        last: tuple[Text, Send] | None = None
+
+        def send(recipient: Recipient, done: Done) -> None:
+            nonlocal last
+            text = recipient.text or Text()
+            if last is None or not (self.takes_own_text or last[0] is text):
+                last = text, self.prepare(message.saying(text))
+            last[1](recipient, done)
+
+        return send
 
     def origin(self, address: str) -> str | None:
         """Where users supply the address: the server behind it, which throttles and fails on its own."""

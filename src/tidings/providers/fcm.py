@@ -3,8 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import msgspec
@@ -16,6 +15,7 @@ from tidings.providers import fcm_payload, fcm_replies, http_outcomes
 from tidings.providers.contract import Done, Message, Outcome, Provider, Recipient, Send
 from tidings.providers.environment import Environment
 from tidings.providers.fcm_auth import AccessToken, ServiceAccount
+from tidings.providers.push_openings import Openings
 from tidings.settings import ProviderSettings
 
 _ENDPOINT = "https://fcm.googleapis.com"
@@ -45,6 +45,7 @@ class _Push(msgspec.Struct, gc=False):
 class Fcm(Provider):
     channel = "push"
     platform = "fcm"
+    takes_own_text = True
     default_concurrency = 1500
     default_rate = 600_000 / 60
 
@@ -66,12 +67,13 @@ class Fcm(Provider):
 
     def prepare(self, message: Message) -> Send:
         # Encoded again each second, since FCM's time to live counts from the request.
-        opening: Callable[[int, int], bytes] = lru_cache(8)(partial(fcm_payload.opening, message))
+        opening = Openings(message, fcm_payload.opening, fcm_payload.MAX_BYTES).of
 
         def send(recipient: Recipient, done: Done) -> None:
             address, delivery, now = recipient.address, recipient.delivery.encode(), time.time()
             target = b"fid" if len(address) == 22 and _INSTALLATION_ID.fullmatch(address) else b"token"
-            body = b'%b%b"},"%b":%b}}' % (opening(len(delivery), int(now)), delivery, target, encode(address))
+            start = opening(recipient.text, len(delivery), int(now))
+            body = b'%b%b"},"%b":%b}}' % (start, delivery, target, encode(address))
             self._start(_Push(body, done), now)
 
         return send

@@ -20,6 +20,9 @@ class OnDemand(Provider):
     def prepare(self, message: Message) -> Send:
         return self.concrete().prepare(message)
 
+    def prepare_personal(self, message: Message) -> Send:
+        return self.concrete().prepare_personal(message)
+
     def origin(self, address: str) -> str | None:
         return self.concrete().origin(address)
 

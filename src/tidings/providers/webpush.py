@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from functools import cache, partial
+from functools import partial
 from hashlib import blake2s
 from typing import Annotated, Any, ClassVar
 
@@ -18,9 +18,11 @@ from tidings.providers.environment import Environment
 from tidings.providers.origins import UrlProvider, origin_of
 from tidings.providers.overrides import merge
 from tidings.providers.push_content import Content
+from tidings.providers.push_openings import Openings
 from tidings.providers.webpush_encryption import MAX_PLAINTEXT_BYTES, encrypt
 from tidings.settings import ProviderSettings
 
+_ROOM = MAX_PLAINTEXT_BYTES - len('"}')
 _BAD_KEYS = Outcome(Verdict.REJECTED, "The subscription's keys are not valid; register it again")
 _OTHER_KEY = "the browser subscribed with another VAPID key, or `subject` was refused"
 _STATUSES = {
@@ -55,6 +57,7 @@ class _Refusal(msgspec.Struct):
 class WebPush(UrlProvider):
     channel = "push"
     platform = "webpush"
+    takes_own_text = True
     default_concurrency = 1000
 
     def __init__(self, section: Section, environment: Environment) -> None:
@@ -81,12 +84,13 @@ class WebPush(UrlProvider):
         ]
         # A hash, since a topic has a narrow alphabet, and the push service can read it.
         topic = message.collapse_key and to_base64url(blake2s(message.collapse_key.encode()).digest()[:24])
-        opening = cache(partial(_opening, message))
+        opening = Openings(message, _opening, _ROOM).of
 
         def send(recipient: Recipient, done: Done) -> None:
             delivery = recipient.delivery.encode()
+            plaintext = b'%b%b"}' % (opening(recipient.text, len(delivery)), delivery)
             try:
-                body = encrypt(b'%b%b"}' % (opening(len(delivery)), delivery), recipient.secret or "")
+                body = encrypt(plaintext, recipient.secret or "")
             except ValueError:
                 asyncio.get_running_loop().call_soon(done, _BAD_KEYS)
                 return
@@ -107,7 +111,7 @@ def takes_topic(origin: str) -> bool:
 
 def _opening(message: Message, delivery_length: int) -> bytes:
     """The plaintext up to the value of `delivery`. That value and `"}` complete it."""
-    room = MAX_PLAINTEXT_BYTES - delivery_length - len('"}')
+    room = _ROOM - delivery_length
 
     def build(content: Content) -> tuple[bytes, int]:
         options: dict[str, Any] = {
