@@ -57,6 +57,7 @@ def _parse_options() -> argparse.Namespace:
         help="in huge, the share of followers who have a device (default: 1)",
     )
     parser.add_argument("--postgres", metavar="URL", help="use this server, in databases made for the run")
+    parser.add_argument("--valkey", metavar="URL", help="with --postgres, run as a node of a cluster")
     parser.add_argument("--no-peers", action="store_true", help="measure only Tidings")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument(
@@ -68,6 +69,8 @@ def _parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in MEASUREMENTS]:
         parser.error(f"no measurement is named {', '.join(unknown)}. Choose from {', '.join(MEASUREMENTS)}")
+    if options.valkey and not options.postgres:
+        parser.error("--valkey needs --postgres")
     if not 0 < options.scale <= 10:
         parser.error("--scale must be above 0, and at most 10")
     if not 0.0001 <= options.with_devices <= 1:
@@ -112,6 +115,7 @@ def _measure(names: list[str], options: argparse.Namespace) -> tuple[dict[str, l
             with_devices=options.with_devices,
             with_peers=not options.no_peers,
             postgres=options.postgres,
+            valkey=options.valkey,
             profile=options.profile and options.profile.resolve(),
             cores=cores,
             folder=folder,
@@ -139,6 +143,7 @@ def _measure(names: list[str], options: argparse.Namespace) -> tuple[dict[str, l
 def _report(results: dict[str, list[Figure]], failures: dict[str, str], options: argparse.Namespace) -> None:
     setting = {
         "database": "PostgreSQL (not pinned to a core)" if options.postgres else "SQLite",
+        "bus": "Valkey" if options.valkey else "embedded",
         "scale": options.scale,
         "processor": _processor(),
         "python": platform.python_version(),

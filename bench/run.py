@@ -35,6 +35,7 @@ class Run:
     with_devices: float
     with_peers: bool
     postgres: str | None
+    valkey: str | None
     profile: Path | None
     cores: Cores
     folder: Path
@@ -54,7 +55,9 @@ class Run:
         """An empty store, or a copy of a stopped server's."""
         folder = self.path("data")
         store = (
-            PostgresStore(folder, self.postgres, original) if self.postgres else SqliteStore(folder, original)
+            PostgresStore(folder, self.postgres, self.valkey, original)
+            if self.postgres
+            else SqliteStore(folder, original)
         )
         try:
             yield store

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 import psycopg
 
+_SECRET = secrets.token_hex(16)
+
 
 class SqliteStore:
     def __init__(self, folder: Path, original: "SqliteStore | None" = None) -> None:
@@ -38,9 +40,12 @@ class SqliteStore:
 class PostgresStore:
     """A database of its own, made beside the one that `server_url` names."""
 
-    def __init__(self, folder: Path, server_url: str, original: "PostgresStore | None" = None) -> None:
+    def __init__(
+        self, folder: Path, server_url: str, valkey: str | None, original: "PostgresStore | None" = None
+    ) -> None:
         self.folder = folder
         self._server_url = server_url
+        self._cluster = {"TIDINGS_VALKEY_URL": valkey, "TIDINGS_SECRET": _SECRET} if valkey else {}
         self._name = f"tidings_bench_{secrets.token_hex(6)}"
         parts = urlsplit(server_url)
         self._url = f"{parts.scheme}://{parts.netloc}/{self._name}?{parts.query}".rstrip("?")
@@ -53,7 +58,7 @@ class PostgresStore:
             database.execute("ANALYZE")
 
     def variables(self) -> dict[str, str]:
-        return {"TIDINGS_DATA": str(self.folder), "TIDINGS_DATABASE_URL": self._url}
+        return {"TIDINGS_DATA": str(self.folder), "TIDINGS_DATABASE_URL": self._url} | self._cluster
 
     def connect(self) -> psycopg.Connection:
         return psycopg.connect(self._url, autocommit=True)

@@ -26,7 +26,9 @@ def test_no_statement_goes_through_a_whole_table(embed, simulate, monkeypatch):
             api.write(transaction.Tx.run, f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
         api.write(transaction.Tx.run, f"INSERT INTO {table} SELECT {columns} FROM {NUMBERS}")
     costs, plain = {}, transaction.Tx.__init__
-    monkeypatch.setattr(transaction.Tx, "__init__", lambda tx, c, *rest: plain(tx, Metered(c, costs), *rest))
+    monkeypatch.setattr(
+        transaction.Tx, "__init__", lambda tx, c, *rest, **how: plain(tx, Metered(c, costs), *rest, **how)
+    )
 
     login = {"email": "ada@example.com", "password": "long enough"}
     api.post("/v1/accounts/register", login)

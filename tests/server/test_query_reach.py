@@ -1,5 +1,7 @@
 """No query reads a whole table or audience, though the tables are large and have no statistics."""
 
+import json
+
 import pytest
 
 from embedded import in_seconds, names, with_hooks
@@ -38,7 +40,9 @@ class Metered:
     def __init__(self, connection, costs):
         self._connection, self._costs = connection, costs
 
-    def execute(self, sql, parameters):
+    def execute(self, sql, parameters=None):
+        if parameters is None:
+            return self._connection.execute(sql)
         measure = self._count_steps if hasattr(self._connection, "set_progress_handler") else self._explain
         cursor, rows = measure(sql, parameters)
         self._costs[sql] = max(rows, self._costs.get(sql, 0))
@@ -54,10 +58,12 @@ class Metered:
     def _explain(self, sql, parameters):
         self._connection.execute("SAVEPOINT trial")
         explain = f"EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) {sql}"
-        (report,) = self._connection.execute(explain, parameters).fetchone()[0]
+        (report,) = json.loads(self._connection.execute(explain, parameters).fetchone()[0])
         self._connection.execute("ROLLBACK TO trial")
         if (rows := _widest(report["Plan"])) > MOST_ROWS:
-            print(*(line for (line,) in self._connection.execute(f"EXPLAIN {sql}", parameters)), sep="\n")
+            print(
+                *(line for (line,) in self._connection.whole.execute(f"EXPLAIN {sql}", parameters)), sep="\n"
+            )
         return self._connection.execute(sql, parameters), rows
 
 
@@ -84,7 +90,9 @@ def filled(embed):
     def fill(tx):
         for table, columns in FILLING.items():
             if api.database_url:
-                tx.run(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
+                leaves = f"SELECT CAST(relid AS TEXT) FROM pg_partition_tree('{table}') WHERE isleaf"
+                for leaf in tx.all(str, leaves) or [table]:
+                    tx.run(f"ALTER TABLE {leaf} SET (autovacuum_enabled = false)")
             tx.run(f"INSERT INTO {table} SELECT {columns} FROM {NUMBERS}", sent=int(sent))
         tx.run(f"UPDATE topics SET subscribers = subscribers + {ROWS}")
         one_exhausted = '{"counts": {"4": {"9": 1}}}'
@@ -96,7 +104,9 @@ def filled(embed):
 
 def test_no_statement_goes_through_a_whole_table(filled, hooks, monkeypatch):
     (api, large), costs, plain = filled, {}, transaction.Tx.__init__
-    monkeypatch.setattr(transaction.Tx, "__init__", lambda tx, c, *rest: plain(tx, Metered(c, costs), *rest))
+    monkeypatch.setattr(
+        transaction.Tx, "__init__", lambda tx, c, *rest, **how: plain(tx, Metered(c, costs), *rest, **how)
+    )
     monkeypatch.setattr(statuses, "_MOST_SCANNED", 10_000)
     monkeypatch.setattr(buckets, "BUCKET_ROWS", 1)
     with_hooks(api, hooks, names(3), topics=["small"])

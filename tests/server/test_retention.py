@@ -19,6 +19,8 @@ def age(api, days):
 
 
 def leftovers(api):
+    if api.database_url:
+        age(api, 8)  # Deliveries that are past retention stay hidden until their partition is dropped.
     return [table for table in TABLES.split() if api.count(table)]
 
 

@@ -29,6 +29,11 @@ class Items:
             items |= self._load(tx, app, user, [position for position in positions if position not in items])
         return items
 
+    def warm(self, tx: Tx, positions: list[int]) -> None:
+        """Loads in two queries what many readers are about to ask for."""
+        if missing := list(set(positions).difference(self.shared.get_many(positions))):
+            self._load(tx, 0, 0, missing)
+
     def _load(self, tx: Tx, app: int, user: int, positions: list[int]) -> dict[int, InboxItem]:
         arrivals = store.arrivals_at(tx, positions)
         notifications = self._core.library.load(tx, [number for _, number, _ in arrivals])
@@ -36,7 +41,10 @@ class Items:
         for position, number, arrived_at in arrivals:
             notification = notifications[number]
             content, names = notification.content, notification.content.topics
-            if differs_by_user := len(names) > 1 or bool(names and notification.plan.users):
+            differs_by_user = len(names) > 1 or bool(names and notification.plan.users)
+            if not user and (differs_by_user or notification.plan.template):
+                continue
+            if differs_by_user:
                 names = _own_topics(tx, app, user, names)
             text: Content | Text = content
             if notification.plan.template:

@@ -10,7 +10,7 @@ from tidings.actions.views import InboxItem
 from tidings.audience import subscriptions, users
 from tidings.errors import NotFound
 from tidings.inbox import news, store
-from tidings.inbox.store import ItemState
+from tidings.inbox.store import ItemState, Standing
 from tidings.pipeline import merge
 from tidings.pipeline.core import Core
 from tidings.storage.transaction import Tx
@@ -33,36 +33,48 @@ class Page(NamedTuple):
     position: int
 
 
+class _Request(NamedTuple):
+    app: int
+    user: str
+    before: int
+    limit: int
+    up_to: ItemState
+
+
 class _Unsure(NamedTuple):
-    user: int
+    standing: Standing
     # The topics of the broadcasts since their mark.
     topics: list[int]
-    position: int
 
 
 class Inboxes:
     def __init__(self, core: Core) -> None:
         self._core = core
         self.items = Items(core)
+        # One object, since the database groups calls by their function.
+        self._look_at_all = self._look
 
     async def read(self, app: int, user: str, before: int, limit: int, unread_only: bool) -> Page:
-        core = self._core
-        run = core.database.glance if limit <= _GLANCE else core.database.read
-        up_to = _UNREAD if unread_only else _READ
-        found = await run(self._read_if_current, app, user, before, limit, up_to)
+        core, database = self._core, self._core.database
+        request = _Request(app, user, before, limit, _UNREAD if unread_only else _READ)
+        if limit <= _GLANCE:
+            found = await database.glance_together(self._look_at_all, request)
+        else:
+            (found,) = await database.read(self._look, [request])
         if isinstance(found, Page):
             return found
 
-        number, seen = found.user, found.position
+        number = found.standing.user
         own = await core.directory.topics_of_user.through(
-            number, lambda: core.database.glance(subscriptions.topic_ids, number), lambda ids: 4 + len(ids)
+            number, lambda: database.glance(subscriptions.topic_ids, number), lambda ids: 4 + len(ids)
         )
         if len(found.topics) >= _LOOKED_AT or not own.isdisjoint(found.topics):
-            write = core.database.write
+            write = database.write
             while not await write(merge.catch_up, core.library, [number]):
-                write = core.database.write_bulk  # One who is far behind must not hold up the accepts.
+                write = database.write_bulk  # One who is far behind must not hold up the accepts.
         # What has arrived since the check is left for the next read: a broadcast may lie uncopied below it.
-        return await run(self._read, app, number, before, limit, up_to, seen)
+        run = database.glance if limit <= _GLANCE else database.read
+        return await run(self._page, request, number, found.standing.head)
 
     async def set_state(self, app: int, user: str, notification: int, state: ItemState) -> None:
         if not await self._change(
@@ -86,25 +98,34 @@ class Inboxes:
 
         return await merge.caught_up(self._core, lambda: self._core.database.write(write))
 
-    def _read_if_current(
-        self, tx: Tx, app: int, user: str, before: int, limit: int, up_to: ItemState
-    ) -> Page | _Unsure:
-        found = store.standing(tx, app, user)
-        if found is None:
-            return Page([], None, 0, tx.counter("position"))
-        number, mark = found.user, found.mark
-        if found.latest > mark:
-            return _Unsure(number, store.broadcasts_since(tx, app, mark, _LOOKED_AT), found.head)
-        return self._read(tx, app, number, before, limit, up_to, found.head)
+    def _look(self, tx: Tx, requests: list[_Request]) -> list[Page | _Unsure]:
+        standings = store.standings(tx, [(request.app, request.user) for request in requests])
+        pairs = list(zip(requests, standings, strict=True))
+        if len(pairs) > 1 and not self._core.database.engine.in_process:
+            self.items.warm(
+                tx, [at for r, found in pairs for at, _ in sorted(found.rows, reverse=True)[: r.limit]]
+            )
+        return [self._page_if_current(tx, request, found) for request, found in pairs]
 
-    def _read(
-        self, tx: Tx, app: int, user: int, before: int, limit: int, up_to: ItemState, seen: int
+    def _page_if_current(self, tx: Tx, request: _Request, found: Standing) -> Page | _Unsure:
+        if not found.user:
+            return Page([], None, 0, found.head)
+        if found.latest > found.mark:
+            return _Unsure(found, store.broadcasts_since(tx, request.app, found.mark, _LOOKED_AT))
+        return self._page(tx, request, found.user, found.head, found.rows)
+
+    def _page(
+        self, tx: Tx, request: _Request, user: int, seen: int, rows: list[tuple[int, int]] | None = None
     ) -> Page:
-        is_first, before = before == NEWEST, min(before, seen + 1)
-        if is_first and (rows := store.whole(tx, user, before, up_to)) is not None:
+        """The inbox as of the position `seen`. `rows` are those of its standing, if they still hold."""
+        app, _, before, limit, up_to = request
+        if rows is not None and len(rows) < store.SHORT:
             unread = [state for _, state in rows].count(_UNREAD)
+            if before != NEWEST or up_to is _UNREAD:
+                rows = [row for row in rows if row[0] < before and row[1] <= up_to]
+            rows.sort(reverse=True)
         else:
-            rows = store.page(tx, user, before, limit + 1, up_to)
+            rows = store.page(tx, user, min(before, seen + 1), limit + 1, up_to)
             (unread,) = store.count_unread(tx, [(user, seen)])
 
         shown = dict(rows[:limit])

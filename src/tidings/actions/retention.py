@@ -1,7 +1,12 @@
 """Clears away what is past retention, in small steps. Whatever still has a job is left alone."""
 
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
 from tidings import clock
-from tidings.deliveries import collapses, idempotency, notifications, store
+from tidings.deliveries import collapses, idempotency, notifications, partitions, store
+from tidings.deliveries.models import first_id_at
 from tidings.inbox import buckets
 from tidings.inbox import store as inbox
 from tidings.pipeline.core import Core
@@ -12,6 +17,9 @@ from tidings.templates import store as templates
 
 _ROWS = 3000
 _NOTIFICATIONS = 300
+# With fewer days than this, rows that waited for their partition would take much of the disk.
+_WORTH_A_DROP = 14
+_TRIES = 3
 
 
 def interval(retention: Retention) -> float:
@@ -24,6 +32,11 @@ async def clean_up(core: Core, now: int) -> None:
     inbox_cutoff = now - round(retention.inbox_days * clock.DAY)
     deliveries_cutoff = now - round(retention.deliveries_days * clock.DAY)
 
+    dropped_whole: set[int] = set()
+    if core.database.engine.has_partitions:
+        spans = await _add_spans(core, now)
+        dropped_whole = spans if retention.deliveries_days >= _WORTH_A_DROP else set()
+
     while await write(inbox.raise_floor, inbox_cutoff, _NOTIFICATIONS):
         pass
     floor, due = await core.database.read(buckets.below_floor)
@@ -32,10 +45,16 @@ async def clean_up(core: Core, now: int) -> None:
         while place is not None:
             place = await write(buckets.sweep_step, bucket, floor, place, _ROWS)
     for cutoff, trimmed in ((deliveries_cutoff, False), (inbox_cutoff, True)):
-        while more := await write(_purge, core, cutoff, trimmed):
+        while more := await write(_purge, core, cutoff, trimmed, dropped_whole):
             rest = more if isinstance(more, store.Rest) else None
             while rest:
                 rest = await write(store.purge_on, rest, _ROWS)
+    if core.database.engine.has_partitions:
+        # A day later, when nearly all that was accepted in it has been finished for long enough.
+        ended = first_id_at(deliveries_cutoff - clock.DAY) >> partitions.SPAN_BITS
+        for span in sorted(span for span in spans if span < ended):
+            if (kept := await core.database.read(partitions.in_use, span)) is not None:
+                await _patiently(core, partial(partitions.drop, span=span, kept=kept))
     while await write(idempotency.forget_old, now, _ROWS):
         pass
     while await write(templates.forget_unused, min(inbox_cutoff, now - clock.DAY), _NOTIFICATIONS):
@@ -43,12 +62,30 @@ async def clean_up(core: Core, now: int) -> None:
     await write(waiting.forget_releases, now)
 
 
-def _purge(tx: Tx, core: Core, cutoff: int, trimmed: bool) -> store.Rest | bool:
+async def _add_spans(core: Core, now: int) -> set[int]:
+    """This one and the next. Returns all that there are."""
+    spans, current = await core.database.read(partitions.spans), first_id_at(now) >> partitions.SPAN_BITS
+    for span in {current, current + 1} - spans:
+        if await _patiently(core, partial(partitions.add, span=span)):
+            spans.add(span)
+    return spans
+
+
+async def _patiently(core: Core, change: Callable[[Tx], bool]) -> bool:
+    """What fails even so is tried again in the next pass."""
+    for _ in range(_TRIES):
+        if await core.database.write_bulk(change):
+            return True
+        await asyncio.sleep(1)
+    return False
+
+
+def _purge(tx: Tx, core: Core, cutoff: int, trimmed: bool, dropped_whole: set[int]) -> store.Rest | bool:
     """Deletes deliveries, then their notification unless an inbox shows it. False when there is no more."""
     ids = notifications.finished_before(tx, cutoff, trimmed=trimmed, limit=_NOTIFICATIONS)
     if not ids:
         return False
-    if rest := store.purge(tx, ids, _ROWS):
+    if rest := store.purge(tx, [n for n in ids if n >> partitions.SPAN_BITS not in dropped_whole], _ROWS):
         return rest
     shown = inbox.still_shown(tx, ids)
     notifications.mark_trimmed(tx, sorted(shown))

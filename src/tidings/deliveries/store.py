@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from tidings.deliveries import notifications
+from tidings.deliveries.partitions import SPAN_BITS
 from tidings.deliveries.status import Attempt, Channel, Status
 from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx, to_json
@@ -201,4 +202,6 @@ def address_holder(tx: Tx, notification: int, address_key: int) -> int | None:
 
 def _periods(tx: Tx, below: int) -> list[int]:
     first, last = notifications.id_range(tx)
-    return list(range(first >> _PERIOD_BITS, (min(last, below) >> _PERIOD_BITS) + 1))
+    # Rows may outlast their notification, until their partition is dropped.
+    start = first >> SPAN_BITS << SPAN_BITS
+    return list(range(start >> _PERIOD_BITS, (min(last, below) >> _PERIOD_BITS) + 1))

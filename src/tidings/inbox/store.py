@@ -26,12 +26,15 @@ class Arrival(NamedTuple):
 
 
 class Standing(Row):
+    # 0 if there is none.
     user: int
     # The position up to which they are caught up, and that of their app's latest broadcast.
     mark: int
     latest: int
     # The last position that was given out.
     head: int
+    # The (position, state) of up to `SHORT` items, in no order.
+    rows: list[tuple[int, int]]
 
 
 class Outstanding(Row):
@@ -48,8 +51,8 @@ _NOT_RETRACTED = "NOT EXISTS (SELECT 1 FROM retractions x WHERE x.position = inb
 SHOWN = f"position > {_FLOOR} AND {_NOT_RETRACTED}"
 _PAGE = f"""SELECT position, state FROM inbox
     WHERE {_ROWS_OF_USER} AND position < :before AND state <= :up_to AND {SHOWN}"""
-_SHORT = 100
-_WHOLE = f"{_PAGE} LIMIT {_SHORT}"
+# Most inboxes have fewer items than this, and are read whole: that needs no sorter and no second pass.
+SHORT = 100
 # The inner LIMIT only fixes the order of the joins: each user's edges, then a range of each topic.
 _OUTSTANDING = f"""FROM (
         SELECT e.user_no, e.topic_id, e.flags, e.since, GREATEST(r.mark, e.since) AS after, r.up_to
@@ -95,11 +98,16 @@ def broadcast(tx: Tx, app: int, notification: int, topics: tuple[int, ...], star
     return position
 
 
-def standing(tx: Tx, app: int, user: str) -> Standing | None:
-    sql = """SELECT number, merged_to,
-        coalesce((SELECT max(position) FROM broadcasts WHERE app_id = :app), 0),
-        (SELECT value FROM counters WHERE name = 'position') FROM users WHERE app_id = :app AND id = :id"""
-    return tx.first(Standing, sql, app=app, id=user)
+def standings(tx: Tx, names: list[tuple[int, str]]) -> list[Standing]:
+    """For each (app, user), in order."""
+    sql = f"""SELECT coalesce(u.number, 0), coalesce(u.merged_to, 0),
+        coalesce((SELECT max(position) FROM broadcasts WHERE app_id = r.app), 0),
+        (SELECT value FROM counters WHERE name = 'position'),
+        (SELECT LIST(position, state) FROM (SELECT position, state FROM inbox
+            WHERE bucket IN (SELECT id FROM inbox_buckets) AND user_no = u.number
+            AND state < {ItemState.deleted} AND {SHOWN} LIMIT {SHORT}) some_rows)
+        FROM ROWS(:names, app INT, id TEXT) r LEFT JOIN users u ON u.app_id = r.app AND u.id = r.id"""
+    return tx.all(Standing, sql, names=names)
 
 
 def broadcasts_since(tx: Tx, app: int, position: int, limit: int) -> list[int]:
@@ -136,12 +144,6 @@ def page(tx: Tx, user: int, before: int, limit: int, up_to: ItemState) -> list[t
     sql = f"{_PAGE} ORDER BY position DESC LIMIT :limit"
     rows = tx.all(tuple[int, int], sql, user=user, before=before, limit=limit, up_to=up_to)
     return sorted(rows, reverse=True)
-
-
-def whole(tx: Tx, user: int, before: int, up_to: ItemState) -> list[tuple[int, int]] | None:
-    """As `page` without a limit, if the inbox is short. Most are, and need no sorter and no second pass."""
-    rows = tx.all(tuple[int, int], _WHOLE, user=user, before=before, up_to=up_to)
-    return sorted(rows, reverse=True) if len(rows) < _SHORT else None
 
 
 def arrivals_at(tx: Tx, positions: list[int]) -> list[tuple[int, int, int]]:

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _READERS = 4
 _MAX_GROUP = 500
+_MAX_GLANCES = 64
 _CROWDED = 8
 _TURNS_TO_RETURN = 5
 
@@ -129,6 +130,8 @@ class Database:
         self._urgent: deque[_Write] = deque()
         self._bulk: deque[_Write] = deque()
         self._gathering: dict[Callable[..., Any], _Write] = {}
+        self._glancing: dict[Callable[..., Any], list[tuple[Any, asyncio.Future[Any]]]] = {}
+        self._glancers: set[asyncio.Task[None]] = set()
         self._committer: asyncio.Task[None] | None = None
 
     def open(self) -> None:
@@ -164,6 +167,33 @@ class Database:
         if self.engine.in_process:
             return _finish(*self._loop_reader.run(Mode.READ, function, *arguments))
         return await self.read(function, *arguments)
+
+    def glance_together(
+        self, function: Callable[[Tx, list[Item]], Sequence[T]], item: Item
+    ) -> asyncio.Future[T]:
+        """As `glance`, but items that wait together reach `function` in one call, and share its queries."""
+        loop = asyncio.get_running_loop()
+        if (waiting := self._glancing.get(function)) is None:
+            waiting = self._glancing[function] = []
+            self._glancers.add(task := loop.create_task(self._glance_all(function, waiting)))
+            task.add_done_callback(self._glancers.discard)
+        waiting.append((item, future := loop.create_future()))
+        return future
+
+    async def _glance_all(
+        self, function: Callable[..., Any], waiting: list[tuple[Any, asyncio.Future[Any]]]
+    ) -> None:
+        while group := waiting[:_MAX_GLANCES]:
+            del waiting[:_MAX_GLANCES]
+            try:
+                answers = await self.glance(function, [item for item, _ in group])
+            except Exception as error:  # noqa: BLE001 - it is handed to the callers.
+                answers = [error] * len(group)
+            for (_, future), answer in zip(group, answers, strict=True):
+                _resolve(future, answer)
+            if waiting and self.engine.in_process:
+                await asyncio.sleep(0)
+        del self._glancing[function]
 
     def write(self, function: Callable[[Tx, *Arguments], T], *arguments: *Arguments) -> asyncio.Future[T]:
         """A short write that somebody waits for. It shares its commit with the others that wait."""

@@ -5,6 +5,7 @@ import fcntl
 import sqlite3
 from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Any
 
 from tidings.errors import CannotStart
 from tidings.storage.sql import Dialect, SqliteDialect
@@ -27,6 +28,7 @@ class Engine(ABC):
     sqlalchemy_url: str
     # Whether other processes write to it too.
     shared = False
+    has_partitions = False
     # Whether a small read is cheaper than the trip to a thread.
     in_process: bool
 
@@ -42,6 +44,10 @@ class Engine(ABC):
 
     @abstractmethod
     def has_table(self, connection: Connection, name: str) -> bool: ...
+
+    def for_migration(self, connection: Connection) -> Any:
+        """The driver's own connection."""
+        return connection
 
     def is_contention(self, error: BaseException) -> bool:
         """Whether the transaction only lost to another, and may be run again."""

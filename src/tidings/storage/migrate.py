@@ -1,7 +1,6 @@
 """Brings the tables up to date at start, with Alembic."""
 
 from pathlib import Path
-from typing import cast
 
 from tidings.errors import CannotStart
 from tidings.storage.engines import Engine, Mode
@@ -34,11 +33,12 @@ def _run_alembic(engine: Engine) -> None:
     import sqlalchemy
     from alembic import command, config
 
-    source = sqlalchemy.create_engine(engine.sqlalchemy_url, creator=lambda: engine.connect(writer=False))
+    own = engine.connect(writer=False)
+    source = sqlalchemy.create_engine(engine.sqlalchemy_url, creator=lambda: engine.for_migration(own))
     try:
         with source.begin() as connection:
             # Our connections commit each statement unless told; a crash must leave no half-made schema.
-            engine.begin(cast(Connection, connection.connection.dbapi_connection), Mode.IN_TURN)
+            engine.begin(own, Mode.IN_TURN)
             options = config.Config(attributes={"connection": connection})
             options.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
             command.upgrade(options, "head")

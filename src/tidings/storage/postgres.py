@@ -6,13 +6,16 @@ Nothing relies on the state of a session: every lock ends with its transaction.
 import re
 import time
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tidings import clock
 from tidings.errors import CannotStart
 from tidings.storage.engines import ONE_SERVER, Engine, Mode
 from tidings.storage.sql import PostgresDialect
 from tidings.storage.transaction import Connection
+
+if TYPE_CHECKING:
+    from tidings.storage.lean import Lean
 
 # Held by a server that has the database to itself, and by the transaction whose turn it is.
 SOLE_SERVER = int.from_bytes(b"tidings")
@@ -35,6 +38,7 @@ _GIVES_WAY = "SET LOCAL lock_timeout = '200ms'"
 class Postgres(Engine):
     sqlalchemy_url = "postgresql+psycopg://"
     in_process = False
+    has_partitions = True
 
     def __init__(
         self, url: str, *, shared: bool = False, setting: str = "database_url", replica: bool = False
@@ -69,6 +73,8 @@ class Postgres(Engine):
         self._begins = self._statements(pooled=True)
 
     def connect(self, *, writer: bool) -> Connection:
+        from tidings.storage.lean import Lean
+
         options = self._options | {"client_encoding": "utf8"}
         connection = self._driver.connect(**options, autocommit=True, prepare_threshold=None)
         if (version := connection.info.server_version // 10_000) < _OLDEST:
@@ -83,16 +89,16 @@ class Postgres(Engine):
         self._begins = self._statements(pooled=pooled)
         if writer and not self.shared:
             self._guard_or_close(connection)
-        opened: Connection = connection
-        return opened
+        return Lean(connection, prepares=not pooled)
 
     def begin(self, connection: Connection, mode: Mode) -> None:
         asked_at = clock.now()
-        cursor = connection.execute(self._begins[mode])
+        result = cast("Lean", connection).command(self._begins[mode])
         if self.shared and mode is not Mode.READ:
-            while cursor.nextset():
-                pass
-            clock.follow(cursor.fetchone()[0], asked_at)
+            clock.follow(int(result.fetchone()[0]), asked_at)
+
+    def for_migration(self, connection: Connection) -> Any:
+        return cast("Lean", connection).whole
 
     def admit(self, connection: Connection) -> None:
         if self.shared:

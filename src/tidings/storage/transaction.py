@@ -57,6 +57,11 @@ class Tx:
         """Runs `sql` with the parameter `:batch`, unless there is nothing in it."""
         return self.run(sql, batch=batch, **parameters) if batch else 0
 
+    def script(self, sql: str) -> bool:
+        """Runs SQL of one database as it stands, and only once. True if it found or changed any row."""
+        self.writes += 1
+        return bool(self._connection.execute(sql).rowcount > 0)
+
     def all(self, shape: type[T], sql: str, /, **parameters: object) -> list[T]:
         """`shape` is a `Row` or a tuple type with a field for each column, or the type of the only column."""
         query, decoder = self._dialect.query(sql, shape)
@@ -77,8 +82,9 @@ class Tx:
             "UPDATE counters SET value = GREATEST(value, :floor) + :count WHERE name = :name RETURNING value"
         )
         values = {"floor": at_least, "count": count, "name": counter}
-        last: int = self._connection.execute(self._dialect.statement(sql), values).fetchall()[0][0]
-        return last - count + 1
+        return (
+            int(self._connection.execute(self._dialect.statement(sql), values).fetchall()[0][0]) - count + 1
+        )
 
     def take_turn(self) -> None:
         """For the rare case in a `concurrent` function that its own locks do not cover."""

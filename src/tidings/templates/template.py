@@ -147,7 +147,7 @@ def _blame(field: Field, error: RenderError) -> RenderError:
 
 
 def _uses(field: Field) -> set[str]:
-    uses = field.reads.keys() & {"user", "actor", "items", "unsubscribe_url"}
+    uses = field.reads.keys() & {"user", "actor", "items", "count", "unsubscribe_url"}
     uses |= {"user" if blank.key else "unsubscribe_url" for blank in field.blanks}
     if field.reads_data_of("user"):
         uses.add("user.data")

@@ -11,9 +11,10 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+_BY_TIME = "PARTITION BY RANGE (notification_id)"
 _SPELLINGS = {
-    "sqlite": {"id": "INTEGER PRIMARY KEY", "clustered": "WITHOUT ROWID"},
-    "postgresql": {"id": "BIGINT PRIMARY KEY", "clustered": ""},
+    "sqlite": {"id": "INTEGER PRIMARY KEY", "clustered": "WITHOUT ROWID", "partitioned": "WITHOUT ROWID"},
+    "postgresql": {"id": "BIGINT PRIMARY KEY", "clustered": "", "partitioned": _BY_TIME},
 }
 
 
@@ -25,3 +26,6 @@ def upgrade() -> None:
         script = re.sub(r"--.*", "", file.read_text()).format(**_SPELLINGS[connection.dialect.name])
         for statement in filter(str.strip, script.split(";")):
             connection.exec_driver_sql(statement)
+            if _BY_TIME in statement:
+                table = statement.split()[2]
+                connection.exec_driver_sql(f"CREATE TABLE {table}_rest PARTITION OF {table} DEFAULT")

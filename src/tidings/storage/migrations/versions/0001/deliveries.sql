@@ -45,7 +45,7 @@ CREATE TABLE deliveries (
     reason TEXT,
     attempts TEXT,
     PRIMARY KEY (notification_id, channel, user_no)
-) {clustered};
+) {partitioned};
 -- Led by a period of about nine hours, so that a send writes to a small part of the index.
 CREATE INDEX deliveries_by_user ON deliveries ((notification_id >> 35), user_no);
 
@@ -55,7 +55,7 @@ CREATE TABLE mailed (
     address_key BIGINT NOT NULL,
     user_no BIGINT NOT NULL,
     PRIMARY KEY (notification_id, address_key)
-) {clustered};
+) {partitioned};
 
 CREATE TABLE backlogs (
     app_id BIGINT NOT NULL,
