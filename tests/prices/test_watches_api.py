@@ -96,7 +96,7 @@ def test_a_product_is_one_however_many_watch_it_and_is_crawled_while_wanted(serv
     second = server.post("/v1/users/bob/watches", {"url": long_url + "#top"})
     other = server.post(WATCHES, {"url": long_url + "y"})
     assert first["product"] == second["product"] != other["product"]
-    assert [p["url"] for p in server.items("/v1/products", limit=1)] != []
+    assert {p["url"] for p in server.items("/v1/products", limit=1)} == {long_url, long_url + "y"}
     assert [w["id"] for w in server.items(WATCHES, limit=1)] == [other["id"], first["id"]]
     product = f"/v1/products/{first['product']}"
     assert [w["user"] for w in server.items(f"{product}/watches", limit=1)] == ["ada", "bob"]
@@ -210,6 +210,27 @@ def test_alerts_go_by_the_watchs_channels_and_heed_preferences(embed, hooks):  #
     assert (outcomes("bob"), outcomes("cy")) == ([("inbox", "delivered")], [("webhook", "suppressed")])
 
 
+def test_alerts_are_gathered_into_a_digest_and_their_links_tracked(embed, hooks):  # noqa: F811
+    style = {"digest": {"key": "drops", "window": 600}, "track_links": True}
+    server = embed(**NO_CRAWLING | {"network": LOOPBACK}, prices={"alerts": style})
+    kettle = Watched(server)
+    with_hooks(server, hooks, ["ada", "bob"])
+    kettle.feed(100)
+    kettle.watch()
+    kettle.watch("bob", digest=None, track_links=False)
+    kettle.feed(90, 80)
+
+    def statuses(user):
+        deliveries = server.items(f"/v1/users/{user}/deliveries")
+        return [delivery["status"] for delivery in deliveries if delivery["channel"] == "webhook"]
+
+    eventually(lambda: statuses("bob") == ["dispatched"] * 2)
+    assert "dispatched" not in statuses("ada")
+    assert server.inbox("bob")[0]["url"] == URL != server.inbox("ada")[0]["url"]
+    kettle.wait(601)
+    eventually(lambda: statuses("ada").count("dispatched") == 1)
+
+
 def test_an_alert_takes_its_template_and_outlives_it(server):
     kettle = Watched(server)
     words = {"title": "Nur {{ data.price }}!", "expose": ["product", "price"]}
@@ -243,6 +264,24 @@ def test_a_product_with_many_watchers_holds_up_no_other(embed, monkeypatch):  # 
     sent = [n["data"]["url"] for n in reversed(server.items("/v1/notifications"))]
     assert (len(sent), sent.index(small.url) < 3) == (11, True)
     assert server.count("watches", "alerted IS NULL") == server.count("price_turns") == 0
+
+
+def test_a_product_whose_check_fails_is_tried_later_and_holds_up_no_other(embed, caplog):  # noqa: F811
+    server = embed(**NO_CRAWLING | {"role": ["api"]})
+    damaged, sound = Watched(server), Watched(server, URL + "-sound")
+    for product in (damaged, sound):
+        product.feed(100)
+        product.watch()
+    server.write(lambda tx: tx.run("UPDATE watches SET style = '?' WHERE product_id = 1"))
+    items = [{"url": product.url, "price": 90, "currency": "EUR"} for product in (damaged, sound)]
+    server.post("/v1/prices", {"items": items})
+    sound.settle()
+    assert (damaged.alerts(), sound.alerts()) == ([], ["90"])
+    assert "could not be checked" in caplog.text
+    caplog.clear()
+    server.write(lambda tx: tx.run("UPDATE watches SET style = NULL"))
+    damaged.wait(61)
+    assert damaged.alerts() == ["90"]
 
 
 def test_old_history_goes_but_for_the_price_that_held_then(embed, monkeypatch):  # noqa: F811
