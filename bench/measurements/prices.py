@@ -9,6 +9,7 @@ from contextlib import closing
 
 from bench.checks import patience, require_equal, wait_until
 from bench.figures import Baseline, Figure, compared
+from bench.measurements import crawling, reading
 from bench.measurements.entry import Measurement
 from bench.run import Run
 from bench.server import Tidings, user_id
@@ -174,4 +175,6 @@ MEASUREMENTS = {
     "feed": Measurement(feeding),
     "price-drop": Measurement(one_drop),
     "price-scale": Measurement(drops_at_size, by_default=False),
+    **reading.MEASUREMENTS,
+    **crawling.MEASUREMENTS,
 }

@@ -54,6 +54,8 @@ def test_a_shop_feeds_a_file_and_a_user_watches_it(launch, tidings, monkeypatch,
     assert "Listed 1 product" in tidings(f"prices add {URL}-3")
     assert json.loads(tidings(f"prices remove {URL}-3 --json"))["listed"] is False
     assert "Kettle" in tidings("prices") and "Kettle" in tidings("prices show 1")
+    assert len(json.loads(tidings("prices hosts --json"))) == len(server.items("/v1/prices/hosts"))
+    assert "not public" in tidings("prices read http://127.0.0.1:9/ --server", 1)
     assert "plain amount" in tidings(f"watch {URL} -u ada --below 1,299", 2)
 
     with Tidings() as sdk:

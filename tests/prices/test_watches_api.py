@@ -1,12 +1,13 @@
 """Watches and products, as callers meet them."""
 
 import random
+import re
 
 import pytest
 from watched import DAY, NO_CRAWLING, URL, Watched
 
 from embedded import embed, in_seconds, names, with_hooks  # noqa: F401
-from harness import LOOPBACK, eventually
+from harness import LOOPBACK, PUBLIC_URL, eventually
 from tidings import inputs
 from tidings.errors import CannotStart
 from tidings.prices import checker, retention, urls
@@ -210,14 +211,14 @@ def test_alerts_go_by_the_watchs_channels_and_heed_preferences(embed, hooks):  #
     assert (outcomes("bob"), outcomes("cy")) == ([("inbox", "delivered")], [("webhook", "suppressed")])
 
 
-def test_alerts_are_gathered_into_a_digest_and_their_links_tracked(embed, hooks):  # noqa: F811
-    style = {"digest": {"key": "drops", "window": 600}, "track_links": True}
+def test_alerts_are_gathered_into_a_digest_unless_the_watch_says_otherwise(embed, hooks):  # noqa: F811
+    style = {"digest": {"key": "drops", "window": 600}}
     server = embed(**NO_CRAWLING | {"network": LOOPBACK}, prices={"alerts": style})
     kettle = Watched(server)
     with_hooks(server, hooks, ["ada", "bob"])
     kettle.feed(100)
     kettle.watch()
-    kettle.watch("bob", digest=None, track_links=False)
+    kettle.watch("bob", digest=None)
     kettle.feed(90, 80)
 
     def statuses(user):
@@ -226,9 +227,20 @@ def test_alerts_are_gathered_into_a_digest_and_their_links_tracked(embed, hooks)
 
     eventually(lambda: statuses("bob") == ["dispatched"] * 2)
     assert "dispatched" not in statuses("ada")
-    assert server.inbox("bob")[0]["url"] == URL != server.inbox("ada")[0]["url"]
     kettle.wait(601)
     eventually(lambda: statuses("ada").count("dispatched") == 1)
+
+
+def test_a_mailed_alert_can_carry_a_tracked_link(embed, outside):  # noqa: F811
+    server = embed(role=NO_CRAWLING["role"], **outside.settings)
+    server.put("/v1/users/ada", {"email": "ada@example.com"})
+    kettle = Watched(server)
+    kettle.feed(100)
+    kettle.watch(channels=["email"], track_links=True)
+    kettle.feed(90)
+    (mail,) = eventually(lambda: outside.smtp.received)
+    link = re.search(rf"{PUBLIC_URL}/\S+", mail.message.get_body(("plain",)).get_content())[0]
+    assert server.http.get(link).headers["location"] == URL
 
 
 def test_an_alert_takes_its_template_and_outlives_it(server):

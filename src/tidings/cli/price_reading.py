@@ -1,10 +1,11 @@
-"""`tidings prices read`: one page, fetched from this machine or read from a file. It needs no server."""
+"""`tidings prices read`: one page, fetched from this machine or read from a file, with no server."""
 
 import time
 from pathlib import Path
 
 import httpx
 
+from tidings.cli.crawler import read_on_server
 from tidings.cli.exits import Exit, Failure
 from tidings.cli.options import Arguments, Parser
 from tidings.cli.output import State, answer, facts
@@ -19,10 +20,17 @@ def add_read(parser: Parser) -> None:
     parser.add_argument("url", metavar="URL")
     parser.add_argument("--file", metavar="FILE", help="a saved copy of the page, so that nothing is fetched")
     parser.add_argument("--selector", metavar="CSS", help="where the price is, as in [crawler.hosts]")
+    about = "have the server's crawler read it, with its own settings and sources"
+    parser.add_argument("--server", nargs="?", const="", metavar="URL", help=about)
+    parser.set_defaults(app=None, data=None, config=None)
     parser.runs(_read, calls_server=False)
 
 
 def _read(arguments: Arguments) -> Exit:
+    if arguments.server is not None:
+        if arguments.file or arguments.selector:
+            raise Failure("--server cannot go with --file or --selector.", Exit.USAGE)
+        return read_on_server(arguments)
     from tidings.prices import read_page, urls
 
     try:

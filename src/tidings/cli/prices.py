@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import partial
 
 from tidings.cli.connection import connect
+from tidings.cli.crawler import add_hosts
 from tidings.cli.exits import Exit, Failure
 from tidings.cli.options import Arguments, Parser
 from tidings.cli.output import State, answer, clean, counted, facts, show_list, table
@@ -24,6 +25,7 @@ def add_prices(parser: Parser) -> None:
     parser.verb("list", "List products.", default=True).limited().runs(_list)
     add_read(parser.verb("read", "Read a page's price here and now: what, from where, and how sure."))
     add_feed(parser.verb("feed", "Feed a shop's own prices from a CSV file."))
+    add_hosts(parser.verb("hosts", "Show each crawled host, and how stale its prices are."))
     add = parser.verb("add", "Crawl these pages, watched or not.")
     add.add_argument("urls", nargs="+", metavar="URL", help="- reads one a line from stdin")
     add.runs(_add)

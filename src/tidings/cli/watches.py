@@ -80,9 +80,13 @@ def _ways(client: Tidings, watch: Watch) -> Iterator[tuple[str, bool]]:
     user, served = client.get_user(watch.user), {provider.channel for provider in client.providers()}
     platforms = [device.platform for device in client.devices(watch.user) if device.active]
     kinds = [platform if platform in ("webhook", "chat") else "push" for platform in platforms]
+    wishes = client.get_preferences(watch.user)
+    wanted = wishes.channels | wishes.categories.get("price_drop", {})
     for channel in watch.channels or _DEFAULT_CHANNELS:
         address = {"email": user.email, "sms": user.phone}.get(channel)
-        if channel == "inbox":
+        if wanted.get(channel) is False:
+            yield f"{watch.user} has turned {channel} off for price alerts.", False
+        elif channel == "inbox":
             yield "the inbox", True
         elif not (address or channel in kinds):
             yield f"{watch.user} has no address for {channel}.", False
