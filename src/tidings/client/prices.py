@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar, Unpack
 
 from tidings.client import wire
-from tidings.client.calling import Calling
+from tidings.client.crawler import CrawlerCalls
 from tidings.client.fields import Id
 from tidings.client.models import Page
 from tidings.client.price_models import (
@@ -30,7 +30,7 @@ _MOST_ITEMS = 10_000
 _MOST_BYTES = 4_000_000
 
 
-class PriceCalls(Calling):
+class PriceCalls(CrawlerCalls):
     @operation
     def watch(self, user: Id, url: str, **fields: Unpack[WatchFields]) -> Steps[Watch]:
         """Alert a user when a product's price drops. A repeat for the same product replaces the rule."""
