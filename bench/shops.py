@@ -55,6 +55,10 @@ def start(
         process.require_alive()
 
 
+def price(number: int) -> str:
+    return f"{10 + number % 990}.99"
+
+
 class _Shop(ShopSimulator):
     def __init__(self, port: int, rate: float | None, real: list[Content], everyone: list["_Shop"]) -> None:
         super().__init__(port=port)
@@ -76,7 +80,7 @@ class _Shop(ShopSimulator):
         elif number and self._real:
             self.pages[request.path] = self._real[int(number) % len(self._real)]
         elif number:
-            self.items[request.path] = Item(f"{10 + int(number) % 990}.99", title=f"Desk lamp {number}")
+            self.items[request.path] = Item(price(int(number)), title=f"Desk lamp {number}")
         return request
 
 

@@ -9,8 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-
-import msgspec
+from typing import Any
 
 from bench import load, shops
 from bench.checks import require, require_equal, wait_until
@@ -24,7 +23,6 @@ from bench.storage import Store
 from tidings import clock
 from tidings.prices import read_page
 from tidings.prices.crawler import crawls, hosts
-from tidings.prices.status import Status
 from tidings.settings.crawler import Crawler
 from tidings.storage.database import Database
 from tidings.storage.engines import Sqlite
@@ -44,7 +42,10 @@ def small_pages(run: Run) -> Iterator[Figure]:
     with shops.start(run, 20) as simulated, _listed(run, simulated.urls(count)) as store:
         with run.tidings_on(store, _crawler(_NO_LIMIT)) as tidings:
             seconds = _crawl(run, tidings, simulated, count, "crawl")
-        _require_small_pages_read(store, count)
+            right = sum(
+                p["price"] == shops.price(int(p["url"].rpartition("/")[2])) for p in _products(tidings)
+            )
+            require_equal("Right prices", right, count)
     yield Figure("Small pages crawled", count / seconds, "/s", floor=2800)
 
 
@@ -60,10 +61,9 @@ def polite(run: Run) -> Iterator[Figure]:
                 *simulated.urls(tenth, "moved"),
                 *simulated.urls(tenth, "private"),
             ]
-            with _listed(run, urls) as store:
-                with run.tidings_on(store, _crawler(rate)) as tidings:
-                    seconds = _crawl(run, tidings, simulated, 10 * tenth, f"polite-{count}")
-                require_equal("States", _states(store), {"ok": 9 * tenth, "forbidden": tenth})
+            with _listed(run, urls) as store, run.tidings_on(store, _crawler(rate)) as tidings:
+                seconds = _crawl(run, tidings, simulated, 10 * tenth, f"polite-{count}")
+                require_equal("States", _states(tidings), {"ok": 9 * tenth, "forbidden": tenth})
         allowed = Baseline("What the shops allow", count * rate)
         work = f"Requests to {count:,} shops, none too soon or disallowed"
         yield compared(work, (10 * tenth + count) / seconds, "/s", allowed, None)
@@ -86,7 +86,8 @@ def real_pages(run: Run) -> Iterator[Figure]:
         with _listed(run, simulated.urls(count)) as store:
             with run.tidings_on(store, _crawler(_NO_LIMIT)) as tidings:
                 seconds = _crawl(run, tidings, simulated, count, "crawl-real")
-            require(not _states(store).keys() & {"new", "failed"}, f"Not all were read: {_states(store)}")
+                states = _states(tidings)
+                require(not states.keys() & {"new", "failed"}, f"Not all were read: {states}")
         yield Figure(f"Real pages crawled ({len(pages)} in turn)", count / seconds, "/s")
     with shops.start(run, 20, pages=pages) as simulated:
         yield from _beside(run, simulated, 2 * count, "real")
@@ -221,19 +222,16 @@ def _beside(run: Run, simulated: Shops, count: int, kind: str) -> Iterator[Figur
         )
 
 
-def _states(store: Store) -> Counter[str]:
-    with closing(store.connect()) as database:
-        rows = database.execute("SELECT status FROM products").fetchall()
-    return Counter(msgspec.json.decode(status, type=Status).state for (status,) in rows)
+def _products(tidings: Tidings) -> Iterator[dict[str, Any]]:
+    page = tidings.api.get("/v1/products?limit=1000")
+    yield from page["items"]
+    while page["next"]:
+        page = tidings.api.get(f"/v1/products?limit=1000&cursor={page['next']}")
+        yield from page["items"]
 
 
-def _require_small_pages_read(store: Store, count: int) -> None:
-    with closing(store.connect()) as database:
-        rows = database.execute(
-            "SELECT key, price FROM products JOIN price_history ON product_id = id"
-        ).fetchall()
-    right = sum(price == f"{10 + int(url.rpartition('/')[2]) % 990}.99" for url, price in rows)
-    require_equal("History rows, and right prices", (len(rows), right), (count, count))
+def _states(tidings: Tidings) -> Counter[str]:
+    return Counter(product["state"] for product in _products(tidings))
 
 
 MEASUREMENTS = {
