@@ -66,7 +66,9 @@ class Field:
         else:
             if (form := shared.forms.get((self.path, audience))) is None:
                 form = self._share(audience, shared, context)
-            text = blanks.fill(form, context, self._is_html) if form[1] else form[0]
+            if not form[1]:
+                return form[0]
+            text = blanks.fill(form, context, self._is_html)
         text = text.strip()
         if self.name in ("title", "body") and len(text) * 4 <= self._limit and text.isprintable():
             return text
@@ -75,6 +77,8 @@ class Field:
     def _share(self, audience: Audience, shared: Shared, context: Context) -> blanks.Form:
         text = self._run(audience, shared, context, False, {})
         form = blanks.form(text, self.blanks) if self.blanks else (text, [])
+        if not form[1]:
+            form = self._held_to_limits(text.strip(), False), []
         if shared.room > 0:
             shared.room -= len(text) + 200
             shared.forms[self.path, audience] = form

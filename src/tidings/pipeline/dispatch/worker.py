@@ -8,10 +8,8 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from tidings import clock
-from tidings.deliveries.models import Style, Text
+from tidings.deliveries.models import Style
 from tidings.errors import Unavailable
 from tidings.limits.pacer import Pacer
 from tidings.limits.shared_pacer import SharedPacer
@@ -22,7 +20,7 @@ from tidings.pipeline.dispatch.flight import Flight
 from tidings.pipeline.dispatch.overflow import Overflow, Place
 from tidings.pipeline.dispatch.recorder import Holding, Recorder
 from tidings.pipeline.ledger import JOB_SIZE
-from tidings.providers.contract import Attachment, Done, Message, Provider, Recipient, Send
+from tidings.providers.contract import Attachment, Message, Send
 from tidings.providers.registry import Configured
 from tidings.queue.lanes import Lane, Priority
 from tidings.storage.cache import Cache
@@ -244,7 +242,7 @@ class Worker:
 
     def _prepare(self, lease: Lease) -> Send:
         if lease.cleared[0][1].text:
-            return _personal(self.configured.provider, _message(lease, self.configured))
+            return self.configured.provider.prepare_personal(_message(lease, self.configured))
         key = lease.notification.id, lease.job.expires_at
         send = self._prepared.get(key)
         if send is None:
@@ -254,21 +252,6 @@ class Worker:
                 return partial(_raise, error)
             self._prepared.put(key, send)
         return send
-
-
-def _personal(provider: Provider, message: Message) -> Send:
-    """Prepares as it sends. Neighbours often have the very same words."""
-    last: tuple[Text | None, Send] | None = None
-
-    def send(recipient: Recipient, done: Done) -> None:
-        nonlocal last
-        text = recipient.text or Text()
-        if last is None or last[0] is not text:
-            own = replace(message, title=text.title, body=text.body, html=text.html, url=text.url)
-            last = text, provider.prepare(own)
-        last[1](recipient, done)
-
-    return send
 
 
 def _raise(error: Exception, *_: object) -> None:
