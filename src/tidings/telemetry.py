@@ -4,14 +4,19 @@ import logging
 import sys
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 import msgspec
 
+from tidings import clock
+
+# The finest slot of the charts.
+SLOT = 10 * clock.SECOND
 _LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
+LATENCY_NAMES = [f"within {bound}" for bound in (*_LATENCY_BOUNDS, "any")]
 _RECORD_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
@@ -42,6 +47,17 @@ def configure_logging(level: str, style: str) -> None:
     logging.getLogger("tidings").setLevel(level.upper())
 
 
+def latency_quantile(counts: Mapping[str, int], share: float) -> float | None:
+    """From counts under `LATENCY_NAMES`, taking each bucket's as evenly spread. The last has no end."""
+    sizes = [counts.get(name, 0) for name in LATENCY_NAMES]
+    rank, bounds = share * sum(sizes), (0, *_LATENCY_BOUNDS, _LATENCY_BOUNDS[-1])
+    for size, (low, high) in zip(sizes, pairwise(bounds), strict=True):
+        if size and rank <= size:
+            return low + (high - low) * rank / size
+        rank -= size
+    return None
+
+
 class LaneGauge(NamedTuple):
     labels: tuple[str, str, str, str]
     depth: int
@@ -58,10 +74,32 @@ class Metrics:
             lambda: [0] * (len(_LATENCY_BOUNDS) + 1)
         )
         self._latency_sums: dict[tuple[str, str], float] = defaultdict(float)
+        self._uncharted: Counter[tuple[int, int, str]] = Counter()
 
-    def dispatched(self, provider: str, priority: str, seconds: float, count: int) -> None:
-        self._latencies[provider, priority][bisect_left(_LATENCY_BOUNDS, seconds)] += count
+    def count_accepted(self, sends: list[tuple[int, str]]) -> None:
+        """Takes the app and priority of each."""
+        for (app, priority), count in Counter(sends).items():
+            self.accepted[priority] += count
+            self._chart(app, "notifications", count)
+
+    def attempted(self, app: int, provider: str, outcome: str, count: int) -> None:
+        self.attempts[provider, outcome] += count
+        self._chart(app, outcome, count)
+
+    def dispatched(self, app: int, provider: str, priority: str, seconds: float, count: int) -> None:
+        bucket = bisect_left(_LATENCY_BOUNDS, seconds)
+        self._latencies[provider, priority][bucket] += count
         self._latency_sums[provider, priority] += seconds * count
+        self._chart(app, LATENCY_NAMES[bucket], count)
+
+    def take_uncharted(self) -> Counter[tuple[int, int, str]]:
+        """What was counted since the last call, by (start of slot, app, name)."""
+        taken, self._uncharted = self._uncharted, Counter()
+        return taken
+
+    def _chart(self, app: int, name: str, count: int) -> None:
+        if count:
+            self._uncharted[clock.now() // SLOT * SLOT, app, name] += count
 
     def render(self, lanes: Iterable[LaneGauge], paused: dict[str, bool]) -> bytes:
         from prometheus_client import CollectorRegistry, ProcessCollector, core, generate_latest

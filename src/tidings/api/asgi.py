@@ -12,7 +12,7 @@ import msgspec
 
 from tidings import inputs
 from tidings.actions import tokens
-from tidings.api import cors, stream_access
+from tidings.api import auditing, cors, stream_access
 from tidings.api.call import Call, Message, Problem, Services
 from tidings.api.request_limits import RequestLimits
 from tidings.api.routing import Access, Content, Route, Router, Takeover, Zone
@@ -38,7 +38,7 @@ _NO_STORE = b"cache-control", b"no-store"
 class Application:
     def __init__(self, services: Services, routes: list[Route]) -> None:
         self._services = services
-        self._router = Router(routes)
+        self._router = Router([auditing.audited(route) for route in routes])
         self._limits = RequestLimits(services.core.settings.http)
         self._zones = {route.zone.prefix.encode(): route.zone for route in routes if route.zone}
         self._zone_prefixes = tuple(self._zones)

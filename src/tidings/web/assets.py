@@ -57,7 +57,7 @@ async def static_file(call: Call, file: str) -> Content:
     tag = f'W/"{asset.version}"'.encode()
     lasting = call.query == f"v={asset.version}".encode()
     caching = b"public, max-age=31536000, immutable" if lasting else b"no-cache"
-    headers = (*_HEADERS, (b"etag", tag), (b"cache-control", caching))
+    headers: tuple[tuple[bytes, bytes], ...] = (*_HEADERS, (b"etag", tag), (b"cache-control", caching))
     if file.endswith(".html"):
         headers += (_SANDBOX,)
     if tag in call.headers.get(b"if-none-match", b""):

@@ -141,12 +141,12 @@ class Recorder:
                 self._measure(holding, report)
 
     def _measure(self, holding: Holding, report: Report) -> None:
-        metrics, plan = self._core.metrics, holding.lease.notification.plan
+        metrics, plan, lane = self._core.metrics, holding.lease.notification.plan, holding.lease.lane
         verdicts = Counter(outcome.verdict for _, outcome, _ in report.explained)
         verdicts[Verdict.ACCEPTED] += len(report.accepted)
         if count := verdicts[Verdict.ACCEPTED]:
             waited = clock.now() - plan.due_at
             seconds = max(waited / clock.SECOND - (self._loop.time() - holding.renewed), 0)
-            metrics.dispatched(self._provider, holding.lease.lane.priority.name, seconds, count)
+            metrics.dispatched(lane.app, self._provider, lane.priority.name, seconds, count)
         for verdict, count in verdicts.items():
-            metrics.attempts[self._provider, verdict.name.lower()] += count
+            metrics.attempted(lane.app, self._provider, verdict.name.lower(), count)

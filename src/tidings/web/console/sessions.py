@@ -5,8 +5,9 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from tidings import clock
+from tidings.actions import auditing
 from tidings.api.call import Call
-from tidings.apps import console_store
+from tidings.apps import audit_log, console_store
 from tidings.apps import store as apps
 from tidings.apps.keyring import Caller
 from tidings.errors import Conflict, Forbidden, Unauthorized
@@ -24,20 +25,23 @@ class Session(NamedTuple):
 
 
 async def begin(call: Call, key: str) -> Header:
-    if (await call.services.keyring.identify(key, None)).scope not in ("operator", "full"):
+    caller = await call.services.keyring.identify(key, None)
+    if caller.scope not in ("operator", "full"):
         raise Forbidden("`key` must be of scope operator or full.")
     token = secrets.token_urlsafe(32)
     secret = call.core.signer.encrypt(f"console {token}", key)
     await call.core.database.write(
         console_store.add_session, apps.digest(token), secret, LIFETIME * clock.SECOND
     )
+    app = audit_log.INSTALL if caller.scope == "operator" else caller.app
+    await auditing.record(call.core, auditing.Deed(app, key, "console", "sign_in"))
     return set_cookie(call, SESSION, token, LIFETIME)
 
 
 async def resume(call: Call) -> Session | None:
     """The key is checked each time, so a session ends with it."""
     token, signer, keyring = cookie(call, SESSION), call.core.signer, call.services.keyring
-    secret = token and await call.core.database.glance(console_store.secret_of, apps.digest(token))
+    secret = await call.core.database.glance(console_store.secret_of, apps.digest(token)) if token else None
     if not secret:
         return None
     key = signer.decrypt(f"console {token}", secret, str)

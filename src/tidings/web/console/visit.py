@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from tidings import inputs
+from tidings.api import auditing
 from tidings.api.asgi import parameter
 from tidings.api.call import Call
 from tidings.api.routes import ROUTES
@@ -52,7 +53,8 @@ class Visit:
         for name, shape in (("query", route.query), ("body", route.body)):
             if shape and isinstance(given := arguments.get(name, {}), dict):
                 arguments[name] = inputs.convert(given, shape, strict=False)
-        return await handler(self.call, **arguments)
+        reply: T = await auditing.through_console(route, self.call, self.session.key, arguments)
+        return reply
 
     def show(self, template: str, /, **values: Any) -> Content:
         """Draws a file of `html/`."""
