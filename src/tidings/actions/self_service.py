@@ -18,8 +18,10 @@ from tidings.audience import (
     accounts,
     awaited_blocks,
     blocks,
+    categories,
     codes,
     devices,
+    preferences,
     public_topics,
     subscriptions,
     topics,
@@ -58,6 +60,13 @@ class Me(Struct):
     account: bool
     pending_email: str | None
     pending_phone: str | None
+
+
+class ChannelChoice(Struct):
+    """`enabled` is what holds for a notification of no category, by the user's choice or by default."""
+
+    name: str
+    enabled: bool
 
 
 class PublicTopic(Struct):
@@ -103,6 +112,26 @@ def show(tx: Tx, caller: Caller) -> Me:
         pending_email=codes.pending_address(tx, user.number, "email") or unverified,
         pending_phone=codes.pending_address(tx, user.number, "phone"),
     )
+
+
+def list_channels(tx: Tx, core: Core, caller: Caller) -> list[ChannelChoice]:
+    """Push is always there, since any browser can turn it on."""
+    user = users.get(tx, caller.app, caller.user)
+    platforms = {device.platform for device in devices.of_user(tx, user.number)}
+    reaches = {
+        Channel.inbox: True,
+        Channel.push: True,
+        Channel.email: user.email and core.routes.on_channel(caller.app, Channel.email),
+        Channel.sms: user.phone and core.routes.on_channel(caller.app, Channel.sms),
+        Channel.webhook: "webhook" in platforms,
+        Channel.chat: "chat" in platforms,
+    }
+    chosen = next((own for _, own, _ in preferences.stored(tx, [user.number])), None)
+    defaults = categories.Policies(tx, [(caller.app, None)])
+    return [
+        ChannelChoice(name, preferences.objection(chosen, defaults.of(caller.app, None, name), name) is None)
+        for name in (channel.name for channel, is_reached in reaches.items() if is_reached)
+    ]
 
 
 def claimed_addresses(tx: Tx, core: Core, caller: Caller, profile: Profile) -> dict[Purpose, str]:

@@ -58,8 +58,17 @@ class Tokens:
         return self._shown(token, users.ids_of(tx, [user])[user])
 
     def _shown(self, token: tokens.Token, user: str) -> UserToken:
-        text = PREFIX + self._core.signer.seal(_PURPOSE, _Claims(token.user, token.id, token.expires_at))
+        text = self._text(_Claims(token.user, token.id, token.expires_at))
         return UserToken(text, expiry(token), str(token.id), user)
+
+    def shortened(self, caller: Caller, lifetime: int) -> UserToken:
+        """Another token of the caller's session, which expires sooner and ends when that is ended."""
+        expires_at = min(caller.expires_at, clock.now() + lifetime)
+        text = self._text(_Claims(caller.user_no, caller.token, expires_at))
+        return UserToken(text, clock.to_datetime(expires_at), str(caller.token), caller.user)
+
+    def _text(self, claims: _Claims) -> str:
+        return PREFIX + self._core.signer.seal(_PURPOSE, claims)
 
     async def identify(self, text: str) -> Caller:
         """Raises `Unauthorized` unless `text` is a user token that is valid now."""
@@ -81,7 +90,9 @@ class Tokens:
             app, app_name, user = holder
             # If the user's tokens changed during the read, `known` has left the cache, and this goes with it.
             known[token] = Caller(app, app_name, "user", user, user_no, expires_at, token)
-        return known[token]
+        caller = known[token]
+        # A session's shortened tokens share its id.
+        return caller if caller.expires_at == expires_at else caller._replace(expires_at=expires_at)
 
     async def is_valid(self, caller: Caller) -> bool:
         """Whether a user's token has neither expired nor been ended."""

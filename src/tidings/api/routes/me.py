@@ -3,6 +3,7 @@
 from tidings.actions import profiles, self_service, views
 from tidings.actions.people import Subscribing
 from tidings.api.call import Call, Paging
+from tidings.api.routes import providers
 from tidings.api.routing import Access, Routes
 from tidings.audience import awaited_blocks, subscriptions
 from tidings.audience.models import EdgeOptions, NewDevice, Profile
@@ -38,6 +39,20 @@ async def add_my_device(call: Call, body: NewDevice) -> profiles.Device:
     planning.check_device(call.core, call.app, body)
     device = await call.write(lambda tx: self_service.add_device(tx, call.core, call.caller, body))
     return profiles.device(device, with_secret=True)
+
+
+@routes.add("GET /v1/me/webpush/key", access=Access.USER)
+async def my_webpush_key(call: Call) -> providers.VapidKey:
+    """The `applicationServerKey` with which this user's browsers subscribe."""
+    return await providers.webpush_key(call)
+
+
+@routes.add("GET /v1/me/channels", access=Access.USER)
+async def list_my_channels(call: Call, query: Paging) -> views.Page[self_service.ChannelChoice]:
+    """List the channels that can reach the token's user: the columns of a settings page."""
+    start = call.place(query.cursor, int) or 0
+    found = await call.core.database.glance(self_service.list_channels, call.core, call.caller)
+    return call.page(list(enumerate(found, 1))[start:], query.limit, lambda row: row[0], lambda row: row[1])
 
 
 @routes.add("PUT /v1/me/blocks/{other}", access=Access.USER)
