@@ -2,15 +2,23 @@
 
 from tidings.web.console import (
     access,
+    audit,
+    compose,
     entrance,
     links,
+    notifications,
     overview,
     products,
     providers,
     queues,
+    search,
     templates,
     topics,
+    users,
 )
 
-_SUBJECTS = (entrance, overview, topics, templates, queues, links, products, providers, access)
+_SUBJECTS = (
+    *(entrance, overview, search, notifications, compose, users, audit),
+    *(topics, templates, queues, links, products, providers, access),
+)
 routes = [route for module in _SUBJECTS for route in module.routes]
