@@ -119,7 +119,7 @@ def _scale(least: float, most: float) -> tuple[float, float]:
     """Two equal steps of a round size that cover these."""
     reach = (most - least) or abs(most) / 10 or 2
     power = 10.0 ** math.floor(math.log10(reach / 2))
-    steps = (power * factor for factor in (1, 2, 3, 4, 5, 10, 20))
+    steps = (power * factor for factor in (1, 1.5, 2, 3, 4, 5, 10, 20) if factor * power != 1.5)
     step = next(step for step in steps if (least // step + 2) * step >= most)
     return least // step * step, (least // step + 2) * step
 
