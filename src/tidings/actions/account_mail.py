@@ -51,7 +51,7 @@ class AccountMail:
         # By (app, address), and by the number of a user who asks.
         self.throttle = Throttle(
             limit("messages_per_recipient", core.settings.accounts.messages_per_recipient)
-        )
+        ).shared(core.pubsub, "account mail")
 
     def obstacle(self, app: int, channel: Channel) -> str | None:
         if not self._core.settings.public_url:

@@ -41,9 +41,13 @@ class Accounts:
         self._mail = mail
         self._hasher = hasher
         settings = core.settings.accounts
-        self.clients = Throttle(limit("attempts_per_client", settings.attempts_per_client))
+        self.clients = Throttle(limit("attempts_per_client", settings.attempts_per_client)).shared(
+            core.pubsub, "sign-ins"
+        )
         # By (app, address), or by the number of a user who has shown a token or a link.
-        self._failures = Throttle(limit("failures_per_account", settings.failures_per_account))
+        self._failures = Throttle(limit("failures_per_account", settings.failures_per_account)).shared(
+            core.pubsub, "failures"
+        )
 
     async def register(self, app: int, email: str, password: str, name: str | None) -> UserToken:
         """With the password of an account at that address, this is a login."""

@@ -44,7 +44,13 @@ async def running(core: Core, acceptor: Acceptor) -> AsyncIterator[Identity]:
         ]
     try:
         with closing(Hasher(core.signer)) as hasher:
-            yield Identity(issuer, mail, Accounts(core, issuer, mail, hasher), eraser, Throttle(_OWN_EXPORTS))
+            yield Identity(
+                issuer,
+                mail,
+                Accounts(core, issuer, mail, hasher),
+                eraser,
+                Throttle(_OWN_EXPORTS).shared(core.pubsub, "exports"),
+            )
     finally:
         for task in tasks:
             task.cancel()

@@ -49,10 +49,10 @@ class Shortener:
         self._core = core
         self._settings = settings = core.settings.links
         self._blocked = frozenset(settings.blocked_hosts)
-        self._per_user = Throttle(limit("per_user", settings.per_user))
-        self._per_app = Throttle(limit("per_app", settings.per_app))
+        self._per_user = Throttle(limit("per_user", settings.per_user)).shared(core.pubsub, "users' links")
+        self._per_app = Throttle(limit("per_app", settings.per_app)).shared(core.pubsub, "apps' links")
         self.tokens = Tokens(core.signer)
-        self.finder = Finder(core.database, core.pubsub, settings)
+        self.finder = Finder(core.database, core.replica, core.pubsub, settings)
         self.clicks = Clicks(core)
         self.home = lru_cache(maxsize=64)(self._home)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from tidings import clock
 from tidings.errors import Unavailable
 from tidings.links import store, targets
+from tidings.links.replica import PartlyFound, Replica
 from tidings.links.store import Key, Target
 from tidings.live.pubsub import PubSub
 from tidings.settings.links import Links
@@ -30,8 +31,9 @@ Lookup = asyncio.Future[dict[Key, Target] | None]
 
 
 class Finder:
-    def __init__(self, database: Database, pubsub: PubSub, settings: Links) -> None:
+    def __init__(self, database: Database, replica: Database | None, pubsub: PubSub, settings: Links) -> None:
         self._database = database
+        self._replica = replica and Replica(replica, database, pubsub)
         self._blocked = frozenset(settings.blocked_hosts)
         self._free = round(settings.cache_mb * 1_000_000)
         # Least recently used first.
@@ -114,7 +116,15 @@ class Finder:
             keys, self._wanted, self._next, self._changed = self._wanted, set(), None, set()
             callbacks, self._callbacks = self._callbacks, []
             try:
-                found = {target.key: target for target in await self._database.glance(store.look_up, keys)}
+                reading = (
+                    self._replica.look_up(keys)
+                    if self._replica
+                    else self._database.glance(store.look_up, keys)
+                )
+                found = {target.key: target for target in await reading}
+            except PartlyFound as partly:
+                self._learn({t.key for t in partly.found}, {t.key: t for t in partly.found})
+                lookup.set_result(None)
             except Exception as error:
                 if not isinstance(error, Unavailable):
                     log.exception("looking up links failed")

@@ -41,7 +41,7 @@ class Redirects:
         settings = services.core.settings
         self._max_age = settings.links.max_age
         self._proxies = settings.http.proxies
-        self._misses = Throttle(limit("misses", settings.links.misses))
+        self._misses = Throttle(limit("misses", settings.links.misses)).shared(services.core.pubsub, "misses")
         self._someone_throttled_until = 0
         self._routed = {route.path.split("/")[1] for route in routes}
 

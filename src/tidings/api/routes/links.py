@@ -12,15 +12,15 @@ from tidings.actions import importing, link_import, link_views, views
 from tidings.actions.link_requests import LinkChanges, NewLink
 from tidings.actions.link_views import Link, LinkStats, TrackedLink
 from tidings.actions.shortening import Home
+from tidings.api import idempotency
 from tidings.api.call import Call, Paging, Problem
 from tidings.api.routing import Access, Content, Routes, Takeover
 from tidings.deliveries import notifications
-from tidings.errors import Invalid, NotFound, TidingsError, Unavailable
+from tidings.errors import NotFound, TidingsError, Unavailable
 from tidings.inputs import Input
 from tidings.links import click_store, store, tracked
 from tidings.links.creation import Draft
 from tidings.links.dates import Order
-from tidings.pipeline.requests import check_idempotency_key
 
 routes = Routes("Links")
 
@@ -87,7 +87,7 @@ async def create_links(call: Call) -> LinkBatchReceipt:
 
     Each item is stored or refused on its own. The header `Idempotency-Key` covers the items that have no key.
     """
-    shortener, home, key = call.services.shortener, _home(call), _idempotency_key(call)
+    shortener, home, key = call.services.shortener, _home(call), idempotency.key_of(call)
     items = inputs.decode(await call.body(), _RawBatch, envelope=True).items
     answers: dict[int, store.Link | TidingsError] = {}
     for start in range(0, len(items), _LINKS_AT_ONCE):
@@ -244,20 +244,8 @@ def _home(call: Call) -> Home:
     return call.services.shortener.home(call.headers.get(b"host"))
 
 
-def _idempotency_key(call: Call) -> str | None:
-    if (key := call.header(b"idempotency-key")) is not None:
-        try:
-            check_idempotency_key("Idempotency-Key", key)
-        except ValueError as error:
-            raise Invalid(f"{error}.") from None
-    return key
-
-
 def _draft(call: Call, home: Home, new: NewLink) -> Draft:
-    if (key := _idempotency_key(call)) is not None:
-        if new.idempotency_key not in (None, key):
-            raise Invalid("`idempotency_key` differs from the header `Idempotency-Key`. Give one of them.")
-        new.idempotency_key = key
+    new.idempotency_key = idempotency.key_of(call, new.idempotency_key)
     return call.services.shortener.draft(call.caller, home, new)
 
 
