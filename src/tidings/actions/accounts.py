@@ -22,7 +22,7 @@ from tidings.audience.codes import Code, Purpose
 from tidings.audience.models import Profile
 from tidings.deliveries.status import Channel
 from tidings.errors import Conflict, Forbidden, NotFound, Unauthorized
-from tidings.limits.requests import Throttle
+from tidings.limits.requests import Key, Throttle
 from tidings.pipeline.core import Core
 from tidings.settings.values import limit
 from tidings.storage.transaction import Tx
@@ -161,7 +161,7 @@ class Accounts:
         if hashed:
             self._failures.give_back(code.user)
 
-    async def _attempt(self, key: object, app: int, address: str, password: str) -> str:
+    async def _attempt(self, key: Key, app: int, address: str, password: str) -> str:
         """Counted before it is checked, so that attempts made at once cannot pass the limit."""
         self._failures.admit(key, "attempts at this account")
         account = await self._database.glance(accounts.foremost, app, address)

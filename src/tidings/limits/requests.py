@@ -16,8 +16,9 @@ from tidings.live.pubsub import PubSub, Subject
 from tidings.settings.values import Limit
 
 Key = str | int | tuple[int, str]
-# A key, and the time of a request to count. Without a time, its latest is given back.
-_News = tuple[Key, int | None]
+# A key, and the time of a request to count. Or in place of the time, one of these.
+_News = tuple[Key, int]
+_GIVE_BACK, _FORGET = -1, -2
 
 # What a key costs beside its times, in times of eight bytes.
 _KEY_SIZE = 32
@@ -69,12 +70,14 @@ class Throttle:
         """Uncounts the latest request, for a limit on failures that must also hold those under way."""
         self._uncount(key)
         if self._tell:
-            self._tell((key, None))
+            self._tell((key, _GIVE_BACK))
 
     def _hear(self, news: _News) -> None:
         key, at = news
-        if at is None:
+        if at == _GIVE_BACK:
             self._uncount(key)
+        elif at == _FORGET:
+            self._drop(key)
         elif self._limit:
             times = self._times.get(key)
             self._count(key, max(at, times[-1]) if times else at, at - self._limit.span)
@@ -84,9 +87,14 @@ class Throttle:
             times.pop()
             self._free += 1
             if not times:
-                self.forget(key)
+                self._drop(key)
 
     def forget(self, key: Key) -> None:
+        self._drop(key)
+        if self._tell:
+            self._tell((key, _FORGET))
+
+    def _drop(self, key: Key) -> None:
         if (times := self._times.pop(key, None)) is not None:
             self._free += _KEY_SIZE + len(times)
 
@@ -105,4 +113,4 @@ class Throttle:
         while (oldest := next(iter(self._times))) != key and (
             self._free < 0 or self._times[oldest][-1] <= horizon
         ):
-            self.forget(oldest)
+            self._drop(oldest)
