@@ -39,6 +39,8 @@ class Clicks:
         self._referrers: set[str] = set()
         self._referrers_day = 0
         self._flushing = asyncio.Lock()
+        # For the metrics. It grows as clicks are stored, which costs a redirect nothing.
+        self.stored = 0
 
     def count(self, link: int, now: int, device: int, referrer: bytes | None) -> None:
         day = now // clock.DAY
@@ -91,6 +93,7 @@ class Clicks:
             except Unavailable:
                 self._put_back(clicks[start:])
                 raise
+            self.stored += sum(len(links) for _, links in clicks[start : start + _SOURCES_A_WRITE])
 
     def _put_back(self, clicks: list[tuple[Source, list[int]]]) -> None:
         count = sum(len(links) for _, links in clicks)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from tidings import clock
+from tidings.apps import audit_log
 from tidings.deliveries import collapses, idempotency, notifications, partitions, store
 from tidings.deliveries.models import first_id_at
 from tidings.inbox import buckets
@@ -58,6 +59,8 @@ async def clean_up(core: Core, now: int) -> None:
     while await write(idempotency.forget_old, now, _ROWS):
         pass
     while await write(templates.forget_unused, min(inbox_cutoff, now - clock.DAY), _NOTIFICATIONS):
+        pass
+    while await write(audit_log.forget_before, now - round(retention.audit_days * clock.DAY), _ROWS):
         pass
     await write(waiting.forget_releases, now)
 

@@ -14,5 +14,16 @@ def by_address(tx: Tx, app: int, address: str, limit: int) -> list[User]:
             AND {has_it} AND app_id + 0 = :app
         UNION ALL SELECT * FROM users WHERE app_id = :app AND id = lower(:address) AND lower(email) = id
         LIMIT :limit"""
-    blocks = list(range((tx.counter("user") >> _BLOCK_BITS) + 1))
-    return tx.all(User, sql, app=app, address=address, blocks=blocks, limit=limit)
+    return tx.all(User, sql, app=app, address=address, blocks=_blocks(tx), limit=limit)
+
+
+def _blocks(tx: Tx) -> list[int]:
+    """Only those that have a user, since a restore skips billions."""
+    sql = f"""WITH RECURSIVE hop(block) AS (
+            SELECT min(number) >> {_BLOCK_BITS} FROM users
+            UNION ALL
+            SELECT (SELECT min(number) >> {_BLOCK_BITS} FROM users
+                WHERE number >= ((block + 1) << {_BLOCK_BITS}))
+            FROM hop WHERE block IS NOT NULL
+        ) SELECT block FROM hop WHERE block IS NOT NULL"""
+    return tx.all(int, sql)

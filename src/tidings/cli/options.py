@@ -32,6 +32,8 @@ class Parser(argparse.ArgumentParser):
         self._default_verb: str | None = None
 
     def error(self, message: str) -> NoReturn:
+        # A stray argument is quoted, and may be a database's URL.
+        message = re.sub(r"://\S*@", "://…@", message)
         raise Failure(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.", Exit.USAGE)
 
     def read(self, words: Sequence[str]) -> Arguments:

@@ -258,7 +258,7 @@ class Acceptor:
         if rejects:
             rejecting.release_unused(ledger, [entry.id for _, entry in stored])
         ledger.commit()
-        tx.after_commit(core.metrics.accepted.update, [s.priority for s, _ in stored])
+        tx.after_commit(core.metrics.count_accepted, [(s.caller.app, s.priority) for s, _ in stored])
         return stored
 
 

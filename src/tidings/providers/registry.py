@@ -93,9 +93,14 @@ def check_fallback(configured: Configured, others: Mapping[str, Configured]) -> 
         raise _invalid(error) from None
 
 
+def section_of(kind: str) -> Any:
+    """The class that holds the settings of one of `TYPES`."""
+    return _module(kind).Section
+
+
 def redacted(keys: Mapping[str, Any]) -> dict[str, Any]:
     """A valid section without its secret keys, and without any credentials in its endpoint."""
-    secrets = _module(keys["type"]).Section.SECRETS
+    secrets = section_of(keys["type"]).SECRETS
     shown = {key: value for key, value in keys.items() if key not in secrets}
     if shown.get("endpoint"):
         shown["endpoint"] = re.sub(r"//[^/?#]*@", "//", shown["endpoint"], count=1)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from tidings import clock, telemetry
-from tidings.actions import identity, retention, shortening, streaming
+from tidings.actions import charting, identity, retention, shortening, streaming
 from tidings.actions.inboxes import Inboxes
 from tidings.api.asgi import Application
 from tidings.api.call import Services
@@ -103,6 +103,7 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
         await fleet.follow_database()
         keyring = Keyring(database, data_folder.operator_key(chosen, signer), app_ids)
         loops = _duties(core, fleet) if chosen.has_role("worker") else []
+        loops.append(duties.repeat(partial(charting.sample, core), charting.SAMPLE_SECONDS))
         for loop in [*loops, *(cluster.duties_of(core, fleet, keyring) if in_cluster else ())]:
             stack.callback(asyncio.create_task(loop).cancel)
         acceptor, inboxes = Acceptor(core), Inboxes(core)
@@ -138,6 +139,11 @@ def _replica(stack: AsyncExitStack, chosen: Settings) -> Database | None:
 
 def _prepare(tx: Tx, chosen: Settings, signer: Signer, provider_apps: set[str]) -> tuple[str, dict[str, int]]:
     """Returns what tells this install from others, and its apps' ids."""
+    if moved_to := facts.find(tx, "moved"):
+        raise CannotStart(
+            f"This install has moved to the {moved_to}, and the two must not both send. "
+            "Set TIDINGS_DATABASE_URL to it. To go back, see docs/operating.md."
+        )
     if facts.settle(tx, "secret", signer.proof) != signer.proof:
         raise CannotStart(
             "This database was made with another secret, on which its opt-outs and unsubscribe links depend. "

@@ -59,6 +59,7 @@ class Queue(Input):
 class Retention(Input):
     deliveries_days: Days = 30
     inbox_days: Days = 90
+    audit_days: Days = 365
 
 
 class ProviderSettings(Input):

@@ -7,3 +7,7 @@ def settle(tx: Tx, name: str, value: str) -> str:
     """Stores `value` unless the fact is known already, and returns what holds."""
     tx.run("INSERT INTO facts VALUES (:name, :value) ON CONFLICT DO NOTHING", name=name, value=value)
     return tx.all(str, "SELECT value FROM facts WHERE name = :name", name=name)[0]
+
+
+def find(tx: Tx, name: str) -> str | None:
+    return tx.first(str, "SELECT value FROM facts WHERE name = :name", name=name)

@@ -4,6 +4,7 @@ from tidings.api import mirror
 from tidings.api.routes import (
     accounts,
     admin,
+    audit,
     crawler,
     inbox,
     links,
@@ -24,7 +25,7 @@ from tidings.api.routes import (
 
 _SUBJECTS = (
     *(notifications, inbox, users, preferences, topics, templates, accounts, me, live),
-    *(ntfy, links, prices, crawler, queues, providers, receipts, admin, system),
+    *(ntfy, links, prices, crawler, queues, providers, receipts, admin, audit, system),
 )
 _WRITTEN = [route for module in _SUBJECTS for route in module.routes]
 ROUTES = [*_WRITTEN, *mirror.of(_WRITTEN)]

@@ -76,6 +76,7 @@ class Pages(Routes):
                     return await _once(visit, lambda: handler(visit, **values))
                 except TidingsError as error:
                     visit.error = error.detail
+                    visit.call.path = visit.path.encode()  # A list's cursors hold only at its own path.
                     return (await page(visit, **shared))._replace(status=error.status)
 
             return self._signed_in("POST", path, handler, submit)
