@@ -1,6 +1,6 @@
 """Exact sliding windows for each user and device. They are rows, so a restart loses none."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -67,14 +67,17 @@ class Window(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 class Windows(dict[int, Window]):
     """The windows that one transaction has opened, by user. `save` writes them all back."""
 
-    def __init__(self, tx: Tx, limits: Limits) -> None:
+    def __init__(self, tx: Tx, limits: Limits, lock: Callable[[Tx, list[int]], None]) -> None:
+        """`lock` keeps other processes from these users, who may have no row here to lock."""
         self._tx = tx
+        self._lock = lock
         self._limits = limits
 
     def open(self, users: Iterable[int]) -> None:
         if not (wanted := sorted(set(users).difference(self))):
             return
-        sql = "SELECT user_no, state FROM windows WHERE user_no IN :users ORDER BY user_no FOR UPDATE"
+        self._lock(self._tx, wanted)
+        sql = "SELECT user_no, state FROM windows WHERE user_no IN :users"
         stored = dict(self._tx.all(tuple[int, Window], sql, users=wanted))
         oldest = {
             scope: self._tx.now

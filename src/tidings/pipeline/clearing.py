@@ -13,6 +13,9 @@ def clear(ledger: Ledger, cases: list[tuple[Job, Case]]) -> list[Settlement]:
     hours = decide(ledger.tx, ledger.core, [case for _, case in cases])
     settlements = []
     if until := quiet.ends(hours, ledger.tx.now):
+        if ledger.tx.shared:
+            # A change to them meanwhile would have found nothing to reschedule.
+            until = quiet.current_ends(ledger.tx, list(until))
         resting = []
         for job, case in cases:
             if case.channel in PERSONAL and not case.notification.plan.critical:

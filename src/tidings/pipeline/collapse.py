@@ -14,7 +14,7 @@ from tidings.deliveries.status import Channel, Result, Status, succeeded_by
 from tidings.inbox import news
 from tidings.inbox import store as inbox
 from tidings.pipeline import parking
-from tidings.pipeline.ledger import Ledger
+from tidings.pipeline.ledger import Ledger, lock_users
 from tidings.pipeline.record import Settlement, settle
 from tidings.queue import waiting
 from tidings.queue.lanes import EXPANSION
@@ -28,6 +28,7 @@ def take_over(ledger: Ledger, entry: Entry, channel: Channel, some: list[int]) -
     if not plan.collapse_key or plan.addresses or not some:
         return {}
     own = entry.id
+    lock_users(tx, some)
     latest = collapses.latest(tx, plan.collapse_key, channel, some)
     beaten = {user: succeeded_by("replaced", other) for user, other in latest.items() if other > own}
     collapses.save(tx, plan.collapse_key, channel, [user for user in some if user not in beaten], own)
@@ -43,6 +44,7 @@ def take_over(ledger: Ledger, entry: Entry, channel: Channel, some: list[int]) -
 
 def end_waiting(ledger: Ledger, job: Job) -> None:
     earlier = msgspec.json.decode(job.payload, type=list[tuple[int, int, int]])
+    lock_users(ledger.tx, [user for user, _, _ in earlier])
     taken = parking.take_out(ledger, waiting.of_deliveries(ledger.tx, earlier))
     reason = succeeded_by("replaced", job.notification)
     settle(ledger, [Settlement(old, targets, Result.suppressed, reason) for old, targets in taken])

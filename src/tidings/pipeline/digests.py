@@ -13,7 +13,7 @@ from tidings.deliveries.models import Entry, Notification, Progress, State, firs
 from tidings.deliveries.status import Channel, Result, succeeded_by
 from tidings.pipeline import gathering, parking, summaries
 from tidings.pipeline.decide import Case, decide_members
-from tidings.pipeline.ledger import Ledger, Target
+from tidings.pipeline.ledger import Ledger, Target, lock_users
 from tidings.pipeline.record import Settlement, settle
 from tidings.pipeline.reopen import requeue
 from tidings.pipeline.start import start
@@ -37,6 +37,7 @@ _Members = dict[int, tuple[Job, Target]]
 
 def end(ledger: Ledger, apps: dict[tuple[int, str], int]) -> None:
     """Takes each (user, line) whose timer is due, with its app."""
+    lock_users(ledger.tx, [user for user, _ in apps])
     places = _due(ledger, apps)
     line_of = {place.key: place.line for place in places}
     settlements: list[Settlement] = []

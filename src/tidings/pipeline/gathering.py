@@ -6,7 +6,7 @@ from functools import cache
 from tidings.audience import local_time, users
 from tidings.deliveries.models import Entry, Gathering, State
 from tidings.deliveries.status import Channel, Result
-from tidings.pipeline.ledger import Ledger, Target, Wait
+from tidings.pipeline.ledger import Ledger, Target, Wait, lock_users
 from tidings.pipeline.record import Settlement
 from tidings.queue import waiting
 from tidings.queue.lanes import EXPANSION, Lane
@@ -41,6 +41,7 @@ def gather(
 def _ends(ledger: Ledger, app: int, digest: Gathering, some: list[int], not_before: int) -> dict[int, int]:
     """When each user's digest ends. It opens one for those who have none."""
     tx, line, known = ledger.tx, LINE + digest.key, ledger.digest_ends
+    lock_users(tx, some)
     ledger.write_unparked()
     unknown = [(user, line) for user in some if (user, line) not in known]
     known |= zip(unknown, waiting.last_ranks(tx, unknown), strict=True)

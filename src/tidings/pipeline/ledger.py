@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from tidings import clock
+from tidings.audience.users import lock_marks
 from tidings.deliveries import notifications, store
 from tidings.deliveries.models import Entry, Notification, State
 from tidings.deliveries.status import PENDING, Channel, Status, derive, shown
@@ -64,6 +65,12 @@ def set_targets(job: Job, targets: Sequence[Target]) -> None:
     job.size, job.payload = len(targets), to_json(targets)
 
 
+def lock_users(tx: Tx, users: list[int]) -> None:
+    """Comes before reading what they have waiting, or lately had, in order to change it."""
+    if tx.shared and users:
+        lock_marks(tx, users)
+
+
 class Ledger:
     def __init__(self, tx: Tx, core: Core) -> None:
         self.tx = tx
@@ -72,7 +79,7 @@ class Ledger:
         self.notifications: dict[int, Notification] = {}
         self.arrivals: list[inbox.Arrival] = []
         self.new_jobs: list[Job] = []
-        self.windows = Windows(tx, core.settings.limits)
+        self.windows = Windows(tx, core.settings.limits, lock_users)
         # The end of each (user, line) that this transaction has added to a digest.
         self.digest_ends: dict[tuple[int, str], int] = {}
         self._places: list[tuple[Job, list[tuple[int, int, str, int]]]] = []

@@ -8,10 +8,11 @@ import msgspec
 from tidings import clock
 from tidings.audience import local_time, preferences
 from tidings.deliveries.status import Result
-from tidings.pipeline.ledger import JOB_SIZE, Ledger, Target, Wait
+from tidings.pipeline.ledger import JOB_SIZE, Ledger, Target, Wait, lock_users
 from tidings.pipeline.record import Settlement
 from tidings.queue import waiting
 from tidings.queue.outbox import Job
+from tidings.storage.transaction import Tx
 
 _WAIT = Wait(waiting.QUIET, 0)
 
@@ -25,6 +26,12 @@ def ends(hours: dict[int, str], now: int) -> dict[int, int]:
         return local_time.quiet_until(start, end, timezone, now)
 
     return {user: end for user, text in hours.items() if (end := end_of(text))}
+
+
+def current_ends(tx: Tx, users: list[int]) -> dict[int, int]:
+    """As `ends`, for hours that no other process can change before the commit."""
+    lock_users(tx, users)
+    return ends({user: hours for user, _, hours in preferences.stored(tx, users) if hours}, tx.now)
 
 
 def hold(ledger: Ledger, resting: list[tuple[Job, Target, int]]) -> list[Settlement]:
@@ -63,6 +70,5 @@ def hold(ledger: Ledger, resting: list[tuple[Job, Target, int]]) -> list[Settlem
 def hold_afresh(ledger: Ledger, taken: list[tuple[Job, list[Target]]]) -> list[Settlement]:
     """For targets that waited, and whose users' hours have changed. Whoever is awake is due at once."""
     now = ledger.tx.now
-    stored = preferences.stored(ledger.tx, [target.user for _, targets in taken for target in targets])
-    until = ends({user: hours for user, _, hours in stored if hours}, now)
+    until = current_ends(ledger.tx, [target.user for _, targets in taken for target in targets])
     return hold(ledger, [(job, t, until.get(t.user, now)) for job, targets in taken for t in targets])
