@@ -22,7 +22,7 @@ _REAL_LEASE = 24
 # A lease that never lapses, so nothing takes over from a worker that has died.
 _FOR_EVER = 10**6
 _FAULTS_AT_ONCE = 3
-_READERS = 8
+_READERS = 32
 
 
 @dataclass

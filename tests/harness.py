@@ -122,6 +122,7 @@ class Server(Api):
         self.data, self.log_file = folder / "data", folder / "server.log"
         self.settings = settings or {}
         self.environment = {"TIDINGS_API_KEY": KEY, "TIDINGS_PORT": "0"} | (environment or {})
+        self.command = [sys.executable, "-m", "tidings.server"]
         self.process = None
         folder.mkdir(exist_ok=True)
 
@@ -131,14 +132,16 @@ class Server(Api):
         environment |= {"TIDINGS_DATA": str(self.data), "TIDINGS_CONFIG": str(self.folder / "tidings.toml")}
         environment |= {"TIDINGS_DATABASE_URL": self.database_url or ""} | self.environment
         with self.log_file.open("a") as log:
-            command = [sys.executable, "-m", "tidings.server"]
             return subprocess.Popen(
-                command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True, **options
+                self.command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True, **options
             )
 
     def start(self, **options):
         """Starts, or starts again on the same port and data."""
         self.process = self.spawn(**options)
+        return self.wait_until_serving()
+
+    def wait_until_serving(self):
         self.banner = self.process.stdout.readline()
         found = re.search(r"http://\S+:(\d+)", self.banner)
         assert found, self.log()

@@ -16,6 +16,9 @@ from psycopg import sql
 
 _MISSING = "PostgreSQL is not installed: no initdb on PATH or in /usr/lib/postgresql/*/bin"
 
+# The one role, if a test makes it, that is not simply trusted.
+NEEDS_A_PASSWORD = "guarded"
+
 # Waits for its input to close, which happens however the test process ends, SIGKILL included.
 _JANITOR = 'read -r _; "$1" stop --pgdata "$2/data" --mode immediate; rm -rf "$2"'
 
@@ -38,7 +41,7 @@ def require() -> None:
 class Postgres:
     """Running from the moment it is made, until `close` or the end of the process."""
 
-    def __init__(self) -> None:
+    def __init__(self, standby_of: "Postgres | None" = None) -> None:
         folder = binaries()
         if folder is None:
             raise RuntimeError(_MISSING)
@@ -47,7 +50,7 @@ class Postgres:
         self._folder = Path(tempfile.mkdtemp(prefix="tidings-postgres-"))
         self._data = self._folder / "data"
         self._log = self._folder / "log"
-        self._process_options = {"cwd": self._folder, "start_new_session": True} | _owner(self._folder)
+        self._process_options = {"cwd": self._folder, "start_new_session": True} | owner(self._folder)
         self._janitor = subprocess.Popen(
             ["sh", "-c", _JANITOR, "janitor", folder / "pg_ctl", self._folder],
             stdin=subprocess.PIPE,
@@ -56,7 +59,7 @@ class Postgres:
             **self._process_options,
         )
         try:
-            self._initialise()
+            self._initialise(standby_of)
             self.start()
         except BaseException:
             self.close()
@@ -92,10 +95,24 @@ class Postgres:
         if self._janitor.returncode is None:
             self._janitor.communicate(b"\n")
 
-    def _initialise(self) -> None:
-        self._run(
-            "initdb", "--username=tidings", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"
-        )
+    def promote(self) -> None:
+        self._run("pg_ctl", "promote", "--wait")
+
+    def sql(self, statement: str) -> list[tuple]:
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+
+    def _initialise(self, primary: "Postgres | None") -> None:
+        if primary:
+            source = f"--dbname={primary._url('postgres')}"
+            self._run("pg_basebackup", source, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+        else:
+            self._run(
+                "initdb", "--username=tidings", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"
+            )
+            rules = self._data / "pg_hba.conf"
+            rules.write_text(f"host all {NEEDS_A_PASSWORD} 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         with (self._data / "postgresql.conf").open("a") as settings:
@@ -130,7 +147,7 @@ class Postgres:
             raise RuntimeError(f"{program} failed:\n{result.stderr}{log}")
 
 
-def _owner(folder: Path) -> dict[str, object]:
+def owner(folder: Path) -> dict[str, object]:
     """PostgreSQL refuses to run as root, so root hands the folder and the processes to another account."""
     if os.geteuid() != 0:
         return {}

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -30,6 +30,7 @@ class PubSub:
         self.on_gap: list[Callable[[], object]] = []
         # In a cluster: takes a subject's name and a message to the other processes.
         self.forward: Callable[[str, object], None] | None = None
+        self.wait_for_others: Callable[[], Awaitable[None]] | None = None
 
     def listen(self, subject: Subject[T], listener: Callable[[T], object]) -> None:
         self._listeners[subject.name].append(listener)
@@ -44,6 +45,14 @@ class PubSub:
     def tell_others(self, subject: Subject[T], message: T) -> None:
         if self.forward:
             self.forward(subject.name, message)
+
+    async def spread(self) -> None:
+        """Waits a moment for the other processes to act on all that they were told.
+
+        So a caller who has set a provider at one node finds it in force at the next.
+        """
+        if self.wait_for_others:
+            await self.wait_for_others()
 
     def hear(self, name: str, packed: msgspec.Raw) -> None:
         """A message from another process. Raises a `msgspec.DecodeError` if it is damaged."""

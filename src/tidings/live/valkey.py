@@ -14,13 +14,14 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from tidings.errors import CannotStart
+from tidings.settings import Settings
 
 log = logging.getLogger(__name__)
 
 _OLDEST = 7
 _TIMEOUT = 2.0
 _SCHEME = re.compile(r"(?:redis|valkey)(?P<tls>s?)(?P<sentinel>\+sentinel)?")
-_QUERY = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "sentinel_password")
+_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError, TimeoutError)
 
 
@@ -48,27 +49,24 @@ def parse(url: str) -> Address:
         credentials, _, listed = parts.netloc.rpartition("@")
         steps = [unquote(step) for step in parts.path.split("/") if step]
         query = dict(parse_qsl(parts.query, strict_parsing=bool(parts.query)))
-        if (
-            scheme is None
-            or parts.fragment
-            or "@" in parts.path + parts.query
-            or not query.keys() <= {*_QUERY}
-        ):
+        sentinel_password = query.pop("sentinel_password", None)
+        if scheme is None or parts.fragment or "@" in parts.path + parts.query:
             raise ValueError
         service = steps.pop(0) if scheme["sentinel"] else None
         (database,) = map(int, steps or ["0"])
         places = [urlsplit("//" + unquote(each)) for each in listed.split(",")]
         hosts = [(p.hostname or "", p.port or (26_379 if service else 6379)) for p in places]
-        if not all(host for host, _ in hosts):
+        # Files for TLS with a plain scheme would send the password in the clear.
+        if not all(host for host, _ in hosts) or query.keys() - (_TLS_FILES if scheme["tls"] else ()):
             raise ValueError
     except (ValueError, IndexError):
         raise CannotStart(
             "`valkey_url` must be like redis://:password@host:6379/0, rediss://… for TLS, or "
             "redis+sentinel://:password@host1:26379,host2:26379/service, with any of @ : / ? # % in the "
-            f"password percent-encoded. Its query may have: {', '.join(_QUERY)}."
+            "password percent-encoded. Its query may have sentinel_password, and with TLS "
+            f"{', '.join(_TLS_FILES)}."
         ) from None
     username, _, password = credentials.partition(":")
-    sentinel_password = query.pop("sentinel_password", None)
     options: dict[str, Any] = {"username": unquote(username) or None, "password": unquote(password) or None}
     return Address(
         hosts,
@@ -80,9 +78,9 @@ def parse(url: str) -> Address:
 
 
 class Valkey:
-    def __init__(self, url: str, install: str, ca_file: str | None = None) -> None:
+    def __init__(self, settings: Settings, install: str) -> None:
         """`install` keeps apart the keys and channels of installs that share one Valkey."""
-        self.address = parse(url)
+        self.address = parse(settings.valkey_url or "")
         self.prefix = f"tidings:{install}:"
         self._options: dict[str, Any] = self.address.options | {
             "socket_timeout": _TIMEOUT,
@@ -91,8 +89,8 @@ class Valkey:
             "retry": Retry(NoBackoff(), 1),
             "protocol": 2,
         }
-        if ca_file and self._options.get("ssl"):
-            self._options.setdefault("ssl_ca_certs", ca_file)
+        if settings.network.ca_file and self._options.get("ssl"):
+            self._options.setdefault("ssl_ca_certs", str(settings.path(settings.network.ca_file)))
         self._client: Any = None
         self._sentinel: Any = None
         self._subscriptions = 0
@@ -101,6 +99,9 @@ class Valkey:
     async def open(self) -> None:
         try:
             info = await self._connect()
+            # An ACL may let us in and still refuse these, and no node would ever hear of another.
+            await self._client.eval("return redis.call('EXISTS', KEYS[1])", 1, self.prefix + "check")
+            await self._client.publish(self.prefix + "check", b"")
         except _FAILURES as error:
             await self.close()
             raise CannotStart(f"Cannot use the Valkey at {self.address}: {_cause(error)}") from None

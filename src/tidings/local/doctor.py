@@ -10,7 +10,7 @@ from tidings.client import AsyncTidings, TidingsError
 from tidings.client.models import Provider
 from tidings.deliveries.models import time_of
 from tidings.errors import CannotStart
-from tidings.local import public_url, sections, stored, trial
+from tidings.local import cluster, public_url, sections, stored, trial
 from tidings.local.findings import Finding
 from tidings.net import trust
 from tidings.providers import registry
@@ -35,6 +35,7 @@ def examine(flags: Mapping[str, object], environment: Mapping[str, str]) -> list
         database = stored.Stored("")
         fix = "Check `database_url`, and that PostgreSQL runs." if chosen.database_url else None
         found.append(Finding("problem", "database", error.detail, fix or "Check who owns it, or restore it."))
+    found += cluster.findings(chosen, database)
     found.append(stored.disk_finding(chosen))
 
     leads = {} if database.clock_lead is None else {"the database": database.clock_lead}

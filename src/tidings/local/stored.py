@@ -24,6 +24,7 @@ _MB = 1 << 20
 class Stored:
     description: str
     in_use: bool = False
+    in_cluster: bool = False
     format: str | None = None  # None before the first start.
     secret_proof: str | None = None
     newest_id: int | None = None
@@ -129,6 +130,11 @@ def _postgres(url: str) -> Stored:
             stored.in_use = _one(connection, locks) is not None
             if engine.has_table(connection, "alembic_version"):
                 _read_tables(connection, stored)
+            if stored.format in migrate.revisions():
+                due_at = _one(connection, f"SELECT due_at FROM duties WHERE name = '{postgres.PULSE}'")
+                overdue = float(theirs or 0) - int(due_at or 0) / clock.SECOND
+                stored.in_cluster = overdue < postgres.PULSE_SECONDS
+                stored.in_use |= stored.in_cluster
     except psycopg.Error as error:
         raise CannotStart(f"Cannot open the {engine.description}: {' '.join(str(error).split())}") from None
     return stored

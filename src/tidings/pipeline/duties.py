@@ -14,7 +14,7 @@ from tidings.pipeline.claim import Crashed, reap
 from tidings.pipeline.core import Core
 from tidings.pipeline.dispatch.worker import Worker
 from tidings.queue import outbox
-from tidings.storage import rota
+from tidings.storage import rota, stalls
 from tidings.storage.database import concurrent
 from tidings.storage.transaction import Tx
 
@@ -53,11 +53,16 @@ async def once_in(core: Core, name: str, interval: float, duty: Callable[[], Awa
         return await repeat(duty, interval)
 
     async def if_it_is_ours() -> None:
-        database, beat = core.database, round(interval * clock.SECOND)
-        if await database.read(rota.is_due, name) and await database.write(_take_turn, name, beat):
+        # As a write, since each of those sets this process's clock by the database's.
+        if await core.database.write(_take_turn, name, round(interval * clock.SECOND)):
             await duty()
 
     return await repeat(if_it_is_ours, min(interval / 4, _ASKS_SECONDS))
+
+
+async def cut_off_stalled_nodes(core: Core) -> None:
+    if sessions := await core.database.read(stalls.cut_off):
+        log.warning("cut off a node that had stalled in a statement", extra={"sessions": sessions})
 
 
 async def end_overdue_jobs(core: Core) -> None:

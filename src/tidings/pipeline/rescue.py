@@ -41,9 +41,11 @@ async def after_crash(core: Core, crash: Crashed) -> None:
 
 async def take_back_lapsed(core: Core) -> None:
     """In a cluster, a worker is known to be dead only by its leases."""
-    if await core.database.glance(outbox.claimed, ending_by := clock.now() + outbox.LAPSING):
-        taken_back = await core.database.write_bulk(take_back_leases, core, ending_by)
-        log.warning("resuming jobs whose worker has gone silent", extra={"jobs": taken_back})
+    if not await core.database.glance(outbox.claimed, clock.now() + outbox.LAPSING):
+        return
+    # By the transaction's time, which is the database's: this machine's clock may just have jumped.
+    if jobs := await core.database.write_bulk(lambda tx: take_back_leases(tx, core, tx.now + outbox.LAPSING)):
+        log.warning("resuming jobs whose worker has gone silent", extra={"jobs": jobs})
 
 
 def take_back_leases(tx: Tx, core: Core, ending_by: int = clock.NEVER) -> int:

@@ -29,8 +29,7 @@ async def connect(
     from tidings.live.valkey import Valkey
     from tidings.queue.streams import Streams
 
-    ca_file = chosen.network.ca_file and str(chosen.path(chosen.network.ca_file))
-    valkey = Valkey(chosen.valkey_url or "", install, ca_file)
+    valkey = Valkey(chosen, install)
     await valkey.open()
     stack.push_async_callback(valkey.close)
     bridge = Bridge(valkey, pubsub, signer)
@@ -41,18 +40,22 @@ async def connect(
     return valkey, streams
 
 
-def duties_of(core: Core, fleet: Fleet, keyring: Keyring) -> list[Coroutine[Any, Any, None]]:
+def duties_of(
+    stack: AsyncExitStack, core: Core, fleet: Fleet, keyring: Keyring
+) -> list[Coroutine[Any, Any, None]]:
     pubsub = core.pubsub
     caches.share(pubsub, "topic settings", core.directory.topic_settings, tuple[int, str])
     caches.share(pubsub, "topics of user", core.directory.topics_of_user, int)
     caches.share(pubsub, "keys", keyring.recent, None)
     pubsub.on_gap.append(core.relay.missed.set)
     own = mirror.Mirror(core, fleet)
+    stack.push_async_callback(own.close)
     if core.settings.paused:
         core.bus.on_change()
     loops = [
         duties.repeat(own.refresh, mirror.REFRESH_SECONDS, sooner=own.outdated),
         duties.once_in(core, postgres.PULSE, postgres.PULSE_SECONDS, core.database.check),
+        duties.repeat(partial(duties.cut_off_stalled_nodes, core), 1),
     ]
     if core.settings.has_role("worker"):
         loops += [

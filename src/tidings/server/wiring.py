@@ -38,10 +38,10 @@ from tidings.queue.relay import SWEEP_SECONDS, Relay
 from tidings.server import cluster, data_folder
 from tidings.settings import Settings
 from tidings.signing import Signer
-from tidings.storage import facts
+from tidings.storage import facts, rota
 from tidings.storage.database import Database
 from tidings.storage.engines import Sqlite
-from tidings.storage.postgres import Postgres
+from tidings.storage.postgres import PULSE, PULSE_SECONDS, Postgres
 from tidings.storage.transaction import Tx
 from tidings.templates.catalog import Catalog
 from tidings.web import accounts, app, assets, console, redirects, reference, unsubscribe
@@ -104,7 +104,7 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
         keyring = Keyring(database, data_folder.operator_key(chosen, signer), app_ids)
         loops = _duties(core, fleet) if chosen.has_role("worker") else []
         loops.append(duties.repeat(partial(charting.sample, core), charting.SAMPLE_SECONDS))
-        for loop in [*loops, *(cluster.duties_of(core, fleet, keyring) if in_cluster else ())]:
+        for loop in [*loops, *(cluster.duties_of(stack, core, fleet, keyring) if in_cluster else ())]:
             stack.callback(asyncio.create_task(loop).cancel)
         acceptor, inboxes = Acceptor(core), Inboxes(core)
         yield Services(
@@ -149,6 +149,8 @@ def _prepare(tx: Tx, chosen: Settings, signer: Signer, provider_apps: set[str]) 
             "This database was made with another secret, on which its opt-outs and unsubscribe links depend. "
             "Set TIDINGS_SECRET to that one, or bring back the file `secret` in the data folder."
         )
+    if tx.shared:  # From here on an embedded server finds the database in use.
+        rota.take_turn(tx, PULSE, PULSE_SECONDS * clock.SECOND)
     for name in sorted(provider_apps):
         apps.save_app(tx, name, None)
     known = apps.list_apps(tx)

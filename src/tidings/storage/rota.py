@@ -3,12 +3,11 @@
 from tidings.storage.transaction import Tx
 
 
-def is_due(tx: Tx, name: str) -> bool:
-    return not tx.all(int, "SELECT 1 FROM duties WHERE name = :name AND due_at > :now", name=name, now=tx.now)
-
-
 def take_turn(tx: Tx, name: str, interval: int) -> bool:
     """True for the one caller who is to do it now. Turns keep their beat, and missed ones are lost."""
+    # Most asks are early, and those lock and write nothing.
+    if tx.all(int, "SELECT 1 FROM duties WHERE name = :name AND due_at > :now", name=name, now=tx.now):
+        return False
     return bool(
         tx.run(
             """INSERT INTO duties VALUES (:name, :next) ON CONFLICT (name) DO UPDATE
