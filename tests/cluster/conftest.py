@@ -1,9 +1,9 @@
+from contextlib import closing
+
 import pytest
+from nodes import Cluster
 
 import valkey_server
-from harness import LOOPBACK, PUBLIC_URL, Server
-
-SECRET = "one-secret-for-every-node"
 
 
 @pytest.fixture
@@ -14,17 +14,7 @@ def valkey():
 
 
 @pytest.fixture
-def node(postgres, valkey, tmp_path):
-    """Starts one more node of the test's cluster, with these roles and settings."""
-    database_url, nodes = postgres.new_database(), []
-
-    def node(*roles, start=True, environment=None, **settings):
-        defaults = {"network": LOOPBACK, "public_url": PUBLIC_URL, "retry": {"base_delay": 0.02}}
-        defaults |= {"valkey_url": valkey.url, "secret": SECRET, "role": list(roles) or None}
-        chosen = {name: value for name, value in (defaults | settings).items() if value is not None}
-        nodes.append(Server(tmp_path / f"node-{len(nodes)}", database_url, chosen, environment))
-        return nodes[-1].start() if start else nodes[-1]
-
-    yield node
-    for each in nodes:
-        each.kill()
+def cluster(postgres, valkey, tmp_path):
+    """One of the test's own, with no node yet."""
+    with closing(Cluster(tmp_path, postgres.new_database(), valkey.url)) as cluster:
+        yield cluster

@@ -47,6 +47,7 @@ class Bridge:
         self._woken = asyncio.Event()
         self._subscribed = asyncio.Event()
         self._last_numbers: dict[int, int] = {}
+        self._closing = False
         self._tasks: list[asyncio.Task[None]] = []
 
     async def open(self) -> None:
@@ -56,12 +57,14 @@ class Bridge:
             await asyncio.wait_for(self._subscribed.wait(), _HEARTBEAT)
 
     async def close(self) -> None:
-        self._pubsub.forward = None
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-        if not self._valkey.failing:
-            await self._send()
+        """Sends what waits."""
+        self._pubsub.forward, self._closing = None, True
+        self._woken.set()
+        listening, sending = self._tasks
+        await sending
+        # Before Python 3.12 the client's `wait_for` may swallow a cancellation.
+        while listening.cancel():
+            await asyncio.wait([listening], timeout=0.05)
 
     def _forward(self, name: str, message: object) -> None:
         if len(self._waiting) >= _MOST_WAITING:
@@ -70,12 +73,13 @@ class Bridge:
         self._woken.set()
 
     async def _send_always(self) -> None:
-        while True:
+        while not self._closing or (self._waiting and not self._valkey.failing):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_HEARTBEAT):
                     await self._woken.wait()
-            self._woken.clear()
-            if not await self._send():
+            if not self._closing:
+                self._woken.clear()
+            if not await self._send() and not self._closing:
                 await asyncio.sleep(_HEARTBEAT / 4)
 
     async def _send(self) -> bool:

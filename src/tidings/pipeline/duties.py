@@ -44,7 +44,8 @@ async def repeat(
             await asyncio.sleep(0.5)
         if interval:
             with suppress(TimeoutError):
-                await asyncio.wait_for(sooner.wait(), interval)
+                async with asyncio.timeout(interval):  # `wait_for` may swallow a cancellation.
+                    await sooner.wait()
 
 
 async def once_in(core: Core, name: str, interval: float, duty: Callable[[], Awaitable[object]]) -> None:

@@ -106,7 +106,8 @@ class Announcer:
         delay = backoff(post.tries, core.settings.retry.base_delay, outcome.retry_after)
         self._waits[hook] = wait = asyncio.Event()
         with suppress(TimeoutError):
-            await asyncio.wait_for(wait.wait(), min(delay, _LONGEST_WAIT))
+            async with asyncio.timeout(min(delay, _LONGEST_WAIT)):
+                await wait.wait()
         del self._waits[hook]
 
     def _hook_of(self, lane: Lane) -> Hook | None:
