@@ -306,7 +306,7 @@ async def test_workers_share_one_rate(nodes, servers):
     # One burst is 75 ms of the rate.
     assert spent.total() <= 1000 * (time.monotonic() - began) + 75
     await until(lambda: not any(pacer._drawing for pacer in pacers))
-    assert all(server.client.pttl(key) > 0 for server, key in keys(servers))
+    assert all(server.client.pttl(key) != -1 for server, key in keys(servers))
 
 
 async def _carries_on_after(trouble, url):
@@ -358,4 +358,4 @@ async def test_installs_that_share_a_valkey_hear_nothing_of_each_other(valkey, c
         api.bus.offer(MAIL)
         await until(lambda: feeds[0].scheduler)
         await heard(api, ours)
-        assert not feeds[1].scheduler and not caplog.records
+        assert not feeds[1].scheduler and [vars(record) for record in caplog.records] == []

@@ -145,7 +145,7 @@ async def test_engines_that_are_too_old_are_refused(refusal):
 
 
 def test_only_a_node_with_the_clusters_settings_joins_it(cluster, valkey):
-    running = cluster.node("api").start()
+    running = cluster.node().start()
     assert "another secret" in cluster.node(secret="the-secret-of-another").refusal()
     assert "Set TIDINGS_VALKEY_URL to join it" in cluster.node(valkey_url=None).refusal()
     said = cluster.node(valkey_url=valkey.url.replace("//", f"//me:{WRONG}@"), workers=2).refusal()

@@ -22,11 +22,10 @@ local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]
 local each = 1e6 / ARGV[1]
 local held = redis.pcall('GET', KEYS[1])
-local from = math.max(type(held) == 'string' and tonumber(held) or 0, now - (ARGV[2] - ARGV[3]) * each)
-local till = from + ARGV[3] * each
-local lifetime = math.ceil(math.max(till - now, 0) / 1000) + 1000
+local till = math.max(type(held) == 'string' and tonumber(held) or 0, now) + ARGV[3] * each
+local lifetime = math.ceil((till - now) / 1000) + 1
 redis.call('SET', KEYS[1], string.format('%.0f', till), 'PX', lifetime)
-return math.ceil(math.max(from - now, 0))
+return math.ceil(math.max(till - ARGV[2] * each - now, 0))
 """
 
 
