@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
 WORKERS ?= $(shell $(BIN)/python -c 'import os; print(max(2, min(8, os.cpu_count() or 2)))')
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench chaos
 
 run: .venv/runtime.installed
 	@exec $(BIN)/tidings serve $(ARGS)
@@ -20,6 +20,9 @@ lint: .venv/dev.installed
 
 bench: .venv/bench.installed
 	$(BIN)/python -m bench $(ARGS)
+
+chaos: .venv/dev.installed
+	PYTHONPATH=tests $(BIN)/python -m chaos $(ARGS)
 
 # The target is pip, since a failed attempt leaves a python behind.
 $(BIN)/pip:

@@ -21,7 +21,10 @@ def main() -> int:
         parser.add_argument(f"--{name}", type=int, default=getattr(Options, name))
     parser.add_argument("--lease", type=float, help="seconds, in place of the server's own")
     parser.add_argument(
-        "--without-recovery", dest="recovery", action="store_false", help="leases never lapse, so it must fail"
+        "--without-recovery",
+        dest="recovery",
+        action="store_false",
+        help="leases never lapse, so it must fail",
     )
     options, began = Options(**vars(parser.parse_args())), time.monotonic()
     folder = Path(tempfile.mkdtemp(prefix="tidings-chaos-"))

@@ -1,6 +1,6 @@
 """Starts a server with changes that no setting offers. The chaos run and the cluster's tests use it.
 
-    python chaos/launcher.py [--lease SECONDS] [--clock FILE]
+python chaos/launcher.py [--lease SECONDS] [--clock FILE]
 """
 
 import argparse

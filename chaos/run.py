@@ -68,7 +68,11 @@ async def run(options: Options, folder: Path, say: Callable[[str], None] = lambd
 
 
 async def _play(
-    options: Options, evidence: Evidence, workload: Workload, trouble: faults.Faults, say: Callable[[str], None]
+    options: Options,
+    evidence: Evidence,
+    workload: Workload,
+    trouble: faults.Faults,
+    say: Callable[[str], None],
 ) -> None:
     random, arrivals, a_round = Random(options.seed), evidence.arrivals, options.deliveries / options.faults
     striking: list[asyncio.Task[None]] = []

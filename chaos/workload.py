@@ -72,7 +72,9 @@ class Workload:
         random = self._random
         calls = [self._glimpse(user, random.random()) for user in random.sample(self._users[:50], 5)]
         for _ in range(20):
-            single = self._plan(users=[random.choice(self._users)], priority=random.choice(["high", "normal"]))
+            single = self._plan(
+                users=[random.choice(self._users)], priority=random.choice(["high", "normal"])
+            )
             calls.append(self._send(*single, after=random.random(), times=random.choice([1, 1, 2])))
         calls.append(self._batch([self._plan(users=random.sample(self._users, 3)) for _ in range(10)]))
         gathered, digest = random.sample(self._digesters, 5), {"key": next(self._keys), "window": 0.5}

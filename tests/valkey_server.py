@@ -141,7 +141,9 @@ class Sentinels(ExitStack):
     def fail_over(self) -> None:
         """Kills the primary, and returns once the replica has its place."""
         ask = self.sentinel.client
-        eventually(lambda: [each for each in ask.sentinel_slaves("bus") if each["master-link-status"] == "ok"])
+        eventually(
+            lambda: [each for each in ask.sentinel_slaves("bus") if each["master-link-status"] == "ok"]
+        )
         self.primary.kill()
         eventually(lambda: ask.sentinel_master("bus")["port"] == self.replica.port)
         self.primary, self.replica = self.replica, self.primary

@@ -207,7 +207,9 @@ def test_streams_at_any_node_have_every_item_once_in_the_inboxs_order(apis):
         httpx.stream("GET", f"{other.url}/v1/me/stream?last_event_id=0", **options) as there,
         ThreadPoolExecutor(6) as pool,
     ):
-        sent = set(pool.map(lambda n: apis[n % 2].send(channels=["inbox"], **audiences[n // 2 % 10]), range(60)))
+        sent = set(
+            pool.map(lambda n: apis[n % 2].send(channels=["inbox"], **audiences[n // 2 % 10]), range(60))
+        )
         streamed = [follow(stream.iter_lines(), 60) for stream in (here, there)]
     listed = [[item["id"] for item in reversed(api.inbox("ada"))] for api in apis]
     assert streamed[0] == streamed[1] == listed[0] == listed[1] and set(listed[0]) == sent

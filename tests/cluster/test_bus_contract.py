@@ -85,14 +85,21 @@ def _serve(kind, stack, certificates):
     if kind == "tls":
         port = free_port()
         lines = [f"tls-port {port}", f"tls-cert-file {certificates.certificate_file}", "tls-auth-clients no"]
-        lines += [f"tls-key-file {certificates.certificate_key_file}", f"tls-ca-cert-file {certificates.ca_file}"]
+        lines += [
+            f"tls-key-file {certificates.certificate_key_file}",
+            f"tls-ca-cert-file {certificates.ca_file}",
+        ]
         lines += ["user tidings on >p@ss/word ~tidings:* &tidings:* +@all"]
-        server = stack.enter_context(ValkeyServer(*lines, password=PASSWORD, binary=valkey_server.debian_redis()))
+        server = stack.enter_context(
+            ValkeyServer(*lines, password=PASSWORD, binary=valkey_server.debian_redis())
+        )
         url = f"rediss://tidings:p%40ss%2Fword@127.0.0.1:{port}"
         return [server], {"url": url, "network": {"ca_file": str(certificates.ca_file)}}
     if kind == "redis" and not valkey_server.debian_redis():
         pytest.skip("Redis is not installed")
-    server = stack.enter_context(ValkeyServer(binary=valkey_server.debian_redis() if kind == "redis" else None))
+    server = stack.enter_context(
+        ValkeyServer(binary=valkey_server.debian_redis() if kind == "redis" else None)
+    )
     return [server], {"url": server.url}
 
 
@@ -129,7 +136,7 @@ def servers(backend):
 
 
 def keys(servers):
-    return [(server, key) for server in servers for key in server.client.keys()]
+    return [(server, key) for server in servers for key in server.client.keys("*")]
 
 
 async def heard(sender, *listeners):
@@ -238,6 +245,18 @@ async def test_a_lane_that_one_worker_does_not_empty_draws_in_the_next(nodes, se
     feeds = [worker.bus.open_feed(None, "mail") for worker in nodes]
     nodes[0].bus.offer(MAIL)
     await until(lambda: all(MAIL in feed.scheduler for feed in feeds))
+
+
+async def test_a_worker_that_leaves_hands_its_lanes_on(nodes, servers):
+    _, leaving, staying = nodes
+    leaving.bus.open_feed(None, "mail")
+    leaving.bus.offer(MAIL)
+    # Its one call for help comes before there is anyone to hear it.
+    await until(lambda: keys(servers))
+    await heard(leaving, staying)
+    feed = staying.bus.open_feed(None, "mail")
+    leaving.bus.close_feed(None, "mail")
+    await until(lambda: MAIL in feed.scheduler)
 
 
 async def test_an_offer_that_comes_during_a_workers_look_is_kept(nodes, servers):
@@ -358,4 +377,4 @@ async def test_installs_that_share_a_valkey_hear_nothing_of_each_other(valkey, c
         api.bus.offer(MAIL)
         await until(lambda: feeds[0].scheduler)
         await heard(api, ours)
-        assert not feeds[1].scheduler and [vars(record) for record in caplog.records] == []
+        assert not feeds[1].scheduler and not caplog.records

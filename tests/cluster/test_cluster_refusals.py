@@ -30,7 +30,12 @@ def refusal(database_url, valkey, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(clock, "_lead", 0)
 
     async def refusal(**settings):
-        own = {"data": str(tmp_path), "database_url": database_url, "valkey_url": valkey.url, "secret": SECRET}
+        own = {
+            "data": str(tmp_path),
+            "database_url": database_url,
+            "valkey_url": valkey.url,
+            "secret": SECRET,
+        }
         with pytest.raises(CannotStart) as raised:
             async with server.running(msgspec.convert(own | settings, Settings)):
                 pass
@@ -63,7 +68,13 @@ def answering(reply):
     [
         ("redis://cache", [("cache", 6379)], None, 0, {}),
         ("valkey://:a%40b@[::1]:7000/2", [("::1", 7000)], None, 2, {"password": "a@b"}),
-        ("rediss://me:pw@a:1,b:2", [("a", 1), ("b", 2)], None, 0, {"username": "me", "password": "pw", "ssl": True}),
+        (
+            "rediss://me:pw@a:1,b:2",
+            [("a", 1), ("b", 2)],
+            None,
+            0,
+            {"username": "me", "password": "pw", "ssl": True},
+        ),
         ("redis+sentinel://a,b:2/bus/3", [("a", 26379), ("b", 2)], "bus", 3, {}),
     ],
 )
@@ -95,7 +106,10 @@ def test_a_malformed_url_is_refused_and_not_repeated(url):
 async def test_a_valkey_that_cannot_be_used_names_the_cause(refusal, certificates):
     tls_port = free_port()
     lines = [f"tls-port {tls_port}", f"tls-cert-file {certificates.certificate_file}", "tls-auth-clients no"]
-    lines += [f"tls-key-file {certificates.certificate_key_file}", f"user deaf on >{WRONG} ~* resetchannels +@all"]
+    lines += [
+        f"tls-key-file {certificates.certificate_key_file}",
+        f"user deaf on >{WRONG} ~* resetchannels +@all",
+    ]
     with ValkeyServer(*lines, password="right") as guarded:
         at = f"127.0.0.1:{guarded.port}"
         for url, cause in {
@@ -136,7 +150,9 @@ async def test_engines_that_are_too_old_are_refused(refusal):
         if len(request) == 8:  # It asks for encryption.
             return b"N"
         parts = [(b"R", bytes(4)), (b"S", b"server_version\x0014.9\0"), (b"S", b"client_encoding\0UTF8\0")]
-        return b"".join(kind + struct.pack("!i", len(body) + 4) + body for kind, body in [*parts, (b"Z", b"I")])
+        return b"".join(
+            kind + struct.pack("!i", len(body) + 4) + body for kind, body in [*parts, (b"Z", b"I")]
+        )
 
     with answering(redis_6) as port:
         assert "version 6.2.14" in await refusal(valkey_url=f"redis://:{WRONG}@127.0.0.1:{port}")

@@ -83,8 +83,9 @@ def test_without_postgresql_writes_are_503_cached_redirects_go_on_and_all_recove
         eventually(lambda: visit(redirect, "cold") == "https://example.com/moved", seconds=10)
         api.delete("/v1/links/cold")
         eventually(lambda: visit(redirect, "cold") == 410, seconds=10)
-        clicks = eventually(lambda: (link := api.get("/v1/links/visited"))["clicks"] + link["bot_clicks"] == 2)
-        assert clicks
+        assert eventually(
+            lambda: (link := api.get("/v1/links/visited"))["clicks"] + link["bot_clicks"] == 2
+        )
 
 
 def test_no_answered_write_is_lost_when_a_synchronous_standby_is_promoted(valkey, hooks, tmp_path, postgres):
@@ -159,3 +160,22 @@ def test_a_cluster_works_behind_a_pooler_and_cuts_off_a_node_that_stalls_in_a_st
             assert frozen.result().status_code == 503
         assert "stalled in a statement" in api.log() + stalling.log()
         assert len(stalling.inbox("u0")) == 2
+
+
+def test_redirects_read_from_a_replica_and_from_the_primary_what_that_lacks(valkey, tmp_path, postgres):
+    with (
+        Postgres() as primary,
+        Postgres(standby_of=primary) as replica,
+        closing(Cluster(tmp_path, url := primary.new_database(), valkey.url)) as cluster,
+    ):
+        api = cluster.node("api").start()
+        api.post("/v1/links", {"url": "https://example.com/old", "alias": "copied"})
+        ((position,),) = primary.sql("SELECT pg_current_wal_lsn()")
+        eventually(lambda: replica.sql(f"SELECT pg_last_wal_replay_lsn() >= '{position}'")[0][0])
+        replica.sql("SELECT pg_wal_replay_pause()")
+        eventually(lambda: replica.sql("SELECT pg_get_wal_replay_pause_state()") == [("paused",)])
+        api.post("/v1/links", {"url": "https://example.com/new", "alias": "not-yet"})
+        redirect = cluster.node("redirect", replica_url=at_port(url, replica.port)).start()
+        assert visit(redirect, "not-yet") == "https://example.com/new"
+        primary.stop(immediate=True)
+        assert (visit(redirect, "copied"), visit(redirect, "unknown")) == ("https://example.com/old", 503)

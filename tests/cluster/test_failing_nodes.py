@@ -65,7 +65,9 @@ def test_a_node_keeps_the_databases_time_whatever_its_own_clock_does(cluster, ho
 
     def is_on_time():
         # A token's expiry shows the node's idea of the time.
-        expires_at = datetime.fromisoformat(wrong.post("/v1/users/u0/tokens", {"expires_in": 60})["expires_at"])
+        expires_at = datetime.fromisoformat(
+            wrong.post("/v1/users/u0/tokens", {"expires_in": 60})["expires_at"]
+        )
         return abs(expires_at - datetime.now(UTC) - timedelta(seconds=60)) < timedelta(seconds=30)
 
     def pulses(count):

@@ -68,6 +68,10 @@ class Bus:
         for lane in self._due:
             feed.scheduler.remove(lane)
         del self._feeds[app, provider]
+        if self._carrier:  # Others take over at once, and not at their next sweep.
+            for lane in [lane for lane in self._due if not self._feed(lane.app, lane.provider)]:
+                self.withdraw(lane)
+                self._carrier.offer(lane)
 
     def set_stand_in(self, feed: Feed, provider: str | None) -> None:
         if self._stand_ins.get(feed) == provider:

@@ -56,16 +56,19 @@ class Streams:
         self._to_offer: set[Lane] = set()
         self._to_take: set[Lane] = set()
         self._working: asyncio.Task[None] | None = None
+        self._closed = False
         pubsub.listen(_OFFERED, self._heard)
 
     def attach(self, wants: Callable[[Lane], bool], give: Callable[[Lane], None]) -> None:
         self._wants, self._give = wants, give
 
     def offer(self, lane: Lane) -> None:
-        self._to_offer.add(lane)
-        self._start()
+        if not self._closed:
+            self._to_offer.add(lane)
+            self._start()
 
     async def close(self) -> None:
+        self._closed = True
         self.attach(lambda _: False, lambda _: None)
         if self._working:
             await self._working
