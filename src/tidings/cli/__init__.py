@@ -19,6 +19,7 @@ _COMMANDS = {
     "demo": ("demo", "Try every channel, on a throw-away server with simulated providers."),
     "connect": ("connect", "Check a provider's credentials, and write them to the settings."),
     "doctor": ("doctor", "Check the settings, database, clock, public URL and providers."),
+    "db": ("db", "Back up, restore, or move from SQLite to PostgreSQL."),
     "send": ("sending", "Send a notification."),
     "post": ("sending", "Tell an author's followers of a post."),
     "status": ("status", "Show a notification, a user's timeline, or recent sends."),

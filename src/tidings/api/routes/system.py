@@ -1,14 +1,13 @@
 from msgspec import Struct
 
-from tidings.actions import steering
+from tidings.api import install_metrics
 from tidings.api.call import Call
 from tidings.api.routing import Access, Content, Routes
-from tidings.apps import store as apps
 from tidings.errors import Unavailable
-from tidings.storage.transaction import Tx
-from tidings.telemetry import LaneGauge
 
 routes = Routes("System")
+
+_EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class Health(Struct):
@@ -37,15 +36,11 @@ async def metrics(call: Call) -> Content:
     for (_, name), health in call.services.fleet.vitals.of_providers().items():
         down[name] = health.down or down.get(name, False)
 
-    def read(tx: Tx) -> list[LaneGauge]:
-        names = {app.id: app.name for app in apps.list_apps(tx)}
-        return [
-            LaneGauge((names[lane.app], view.priority, lane.task, lane.provider), view.backlog, view.age)
-            for lane, view in steering.lanes(tx, call.core)
-        ]
-
+    core = call.core
     try:
-        lanes = await call.core.database.read(read)
+        await core.database.check()
+        standing = await core.database.read(install_metrics.read, core)
     except Unavailable:
-        lanes = []  # The other figures matter most just then.
-    return Content("text/plain; version=0.0.4; charset=utf-8", call.core.metrics.render(lanes, down))
+        standing = None  # The other figures matter most just then.
+    text = core.metrics.render(standing.lanes if standing else [], down)
+    return Content(_EXPOSITION, text + install_metrics.render(call.services, standing))

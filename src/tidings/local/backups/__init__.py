@@ -1,0 +1,1 @@
+"""What `tidings db` does: backing up, restoring, and moving from SQLite to PostgreSQL."""
