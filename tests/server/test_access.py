@@ -7,6 +7,7 @@ import httpx
 from problems import holds_nothing, ids, refused
 
 from harness import Api
+from operators import Operator
 from tidings.server import ALL_ROUTES
 
 OPEN = {
@@ -14,6 +15,7 @@ OPEN = {
     "GET /readyz",
     "GET /openapi.json",
     "GET /docs",
+    "GET /static/{file}",
     "GET /unsubscribe/{token}",
     "POST /unsubscribe/{token}",
     "POST /v1/receipts",
@@ -37,7 +39,11 @@ OPERATOR_ONLY = {
     *("POST /v1/keys", "GET /v1/keys", "DELETE /v1/keys/{key}", "GET /metrics"),
     "GET /v1/prices/hosts",
 }
-EVERY = {f"{route.method} {route.path}" for route in ALL_ROUTES}
+# These take a cookie, or are the recipient's app, which holds no data. Each has its own test below.
+PAGES = {f"{route.method} {route.path}" for route in ALL_ROUTES if route.zone}
+CONSOLE = {line for line in PAGES if line.split("/")[1] == "console"}
+CONSOLE_DOORS = {"GET /console/sign-in", "POST /console/sign-in", "POST /console/sign-out", "GET /console/"}
+EVERY = {f"{route.method} {route.path}" for route in ALL_ROUTES} - PAGES
 ME = {line for line in EVERY if line.split("/")[1:3] == ["v1", "me"]}
 FOR_APPS = EVERY - OPEN - OPERATOR_ONLY - ME
 ENDLESS = {"GET /v1/me/stream", "GET /v1/me/socket"}
@@ -191,7 +197,7 @@ def requests(among, all_values):
 
 def snapshot(api, all_values):
     # These change with time.
-    moving = ("queues", "export", "watches", "{watch}", "products", "{product}")
+    moving = ("audit", "queues", "export", "watches", "{watch}", "products", "{product}")
     reads = {line for line in FOR_APPS if line.startswith("GET") and not line.endswith(moving)}
     texts = (api.http.get(path).text for _, path in requests(reads, all_values))
     # Any app's send moves this position on.
@@ -219,6 +225,30 @@ def test_no_route_shows_or_changes_another_apps_data(api):
     stranger.post("/v1/users/ada/devices", {"platform": "apns", "token": "ab"})
     assert stranger.post("/v1/posts", POST)["id"] != values[1]["notification"]
     assert snapshot(api, values) == before
+    assert api.get("/v1/queues")["brakes"] == []
+
+
+def test_no_page_opens_without_a_session_even_with_a_key(api):
+    values = private_life(api)
+    for route, path in requests(CONSOLE - CONSOLE_DOORS, values[:1]):
+        assert api.http.request(route.method, path).headers["location"].startswith("/console/sign-in")
+    for route, path in requests(PAGES, values[:1]):
+        response = api.http.request(route.method, path)
+        assert "frame-ancestors 'none'" in response.headers["content-security-policy"]
+        assert "private" not in response.text.partition("<main")[2]
+
+
+def test_no_console_page_shows_or_changes_another_apps_data(api):
+    values = private_life(api)
+    api.post("/v1/apps", {"name": f"{api.app}-other"})
+    stranger = Operator(Api(api.url, api.post("/v1/keys", {"app": f"{api.app}-other"})["key"]))
+    before, keys = snapshot(api, values), api.items("/v1/keys")
+    fields = {"_token": stranger.token(), "action": "retract", "topic": "news", "name": "x", "app": api.app}
+    for route, path in requests(CONSOLE - CONSOLE_DOORS, [each | {"key": keys[-1]["id"]} for each in values]):
+        response = stranger.http.request(route.method, path, data=fields)
+        assert response.status_code < 500
+        assert not re.search(r"[>/\"]private", response.text), path
+    assert (snapshot(api, values), api.items("/v1/keys")) == (before, keys)
     assert api.get("/v1/queues")["brakes"] == []
 
 

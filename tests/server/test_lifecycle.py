@@ -10,6 +10,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from harness import KEY, Api, Server
 from tidings.server import ALL_ROUTES
+from tidings.web import assets
+
+DESCRIBED = [route for route in ALL_ROUTES if route.tag != "Pages"]
 
 
 def stop_and_read(server):
@@ -102,7 +105,7 @@ def test_the_openapi_document_describes_every_route(api):
     operations = {
         (m.upper(), path): o for path, methods in document["paths"].items() for m, o in methods.items()
     }
-    assert set(operations) == {(route.method, route.path) for route in ALL_ROUTES}
+    assert set(operations) == {(route.method, route.path) for route in DESCRIBED}
     assert len({operation["operationId"] for operation in operations.values()}) == len(operations)
     for (_, path), operation in operations.items():
         assert operation["summary"]
@@ -117,6 +120,7 @@ def test_the_openapi_document_describes_every_route(api):
 def test_the_reference_page_needs_no_other_host(api):
     response = api.http.get("/docs")
     assert "default-src 'none'" in response.headers["content-security-policy"]
-    assert all(route.path in response.text for route in ALL_ROUTES)
+    assert all(route.path in response.text for route in DESCRIBED)
     targets = set(re.findall(r'(?:href|src)="([^"]*)"', response.text))
-    assert targets - {f"#{name}" for name in re.findall(r'id="([^"]*)"', response.text)} == {"openapi.json"}
+    anchors = {f"#{name}" for name in re.findall(r'id="([^"]*)"', response.text)}
+    assert targets - anchors == {"openapi.json", "data:,", assets.url("tidings.css")}

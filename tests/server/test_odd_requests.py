@@ -2,11 +2,13 @@
 
 import json
 import random
-from urllib.parse import quote
+from collections import defaultdict
+from urllib.parse import quote, urlencode
 
 import msgspec
 import pytest
 
+from operators import Operator, parsed
 from tidings.server import ALL_ROUTES
 
 TEXTS = [
@@ -125,7 +127,12 @@ def test_no_request_causes_a_500(launch, seed):
         "follower": "bob",
     }
     weights = {"send": 12, "publish_post": 4, "save_user": 4, "import_users": 4, "list_notifications": 4}
-    routes = [route for route in ALL_ROUTES for _ in range(20 * weights.get(route.handler.__name__, 1))]
+    routes = [
+        route
+        for route in ALL_ROUTES
+        if not route.zone
+        for _ in range(20 * weights.get(route.handler.__name__, 1))
+    ]
     rng.shuffle(routes)
 
     for route in routes:
@@ -137,5 +144,58 @@ def test_no_request_causes_a_500(launch, seed):
 
     for path in ("/v1/users", "/v1/topics", "/v1/notifications", "/v1/queues", "/v1/users/bob/inbox"):
         server.items(path)
+    assert server.stop() == 0
+    assert '"level":"error"' not in server.log()
+
+
+def test_no_page_or_form_causes_a_500(launch):
+    server, rng = launch(http={"per_client": "100000/minute"}), random.Random(1)
+    server.subscribe("news", ["ada", "bob"])
+    server.put("/v1/templates/ada", {"title": "Hello"})
+    server.post("/v1/links", {"url": "https://example.com/", "alias": "odd-link"})
+    product = server.post("/v1/users/ada/watches", {"url": "http://127.0.0.1:9/"})["product"]
+    known = {
+        "notification": server.send(topics=["news"]),
+        "topic": "news",
+        "alias": "odd-link",
+        "product": product,
+    }
+    operator = Operator(server)
+    pages = [
+        route
+        for route in ALL_ROUTES
+        if route.zone and not route.path.endswith(("sign-out", "erase", "delete"))
+    ]
+
+    def path_of(route, odd=False):
+        values = {
+            name: encoded(rng.choice(TEXTS)) if odd else known.get(name, "ada")
+            for name, _ in route.parameters
+        }
+        return route.path.format(**values)
+
+    # The fields that the pages themselves offer, by the path that each form goes to.
+    fields = defaultdict(set)
+    for path in (path_of(route) for route in pages if route.method == "GET"):
+        fields[path] |= {"cursor", "q", "span"}
+        for form in parsed(server.http.get(path)).css("form"):
+            names = {field.attributes["name"] for field in form.css("[name]")} - {"_token"}
+            others = [
+                form.attributes.get("data-preview"),
+                *(b.attributes["formaction"] for b in form.css("[formaction]")),
+            ]
+            for target in (form.attributes.get("action") or path, *others):
+                fields[target] |= names
+
+    token = operator.token()
+    for route in pages:
+        names = sorted(fields[path_of(route)] or {"odd"})
+        for _ in range(4 + 2 * len(names)):
+            odd = {name: rng.choice(TEXTS) for name in rng.sample(names, min(2, len(names)))}
+            typed = {"_token": token, "users": "ada", "title": "Hello"} if route.method == "POST" else {}
+            text = urlencode(typed | odd, errors="surrogatepass")
+            path = path_of(route, rng.random() < 0.15) + ("" if typed else f"?{text}")
+            response = server.http.request(route.method, path, content=text if typed else None)
+            assert response.status_code < 500, (path[:200], text[-200:], server.log()[-2000:])
     assert server.stop() == 0
     assert '"level":"error"' not in server.log()

@@ -98,7 +98,11 @@ def over_time(
     ]
     for index, (time, column) in enumerate(zip(times, columns, strict=True)):
         figures = [f"{name}: {unit(v)}" for name, v in zip(series, column, strict=True) if v is not None]
-        tip = escape("\n".join([time.strftime(_TIME_FORMATS["moment"]), *figures]))
+        tip = escape(
+            "\n".join(
+                [time.strftime(_TIME_FORMATS["exact" if span < timedelta(hours=1) else "moment"]), *figures]
+            )
+        )
         place = f'x="{edges[index]:.1f}" width="{edges[index + 1] - edges[index]:.1f}" height="{_HEIGHT}"'
         shapes.append(f"<rect {place}><title>{tip}</title></rect>")
 

@@ -63,4 +63,5 @@ async def sign_out(call: Call) -> Content:
 
 
 def _sign_in_form(fields: Fields, error: str | None, status: int) -> Content:
+    fields.pairs.insert(0, ("_form", SIGN_IN))
     return Content(HTML, draw("sign_in.html", next=fields.get("next"), redraw=Redraw(fields, error)), status)

@@ -1,5 +1,5 @@
 // Shows the markup that the framing page posts. The sandbox and its policy are what make that safe.
-// Whatever they would block is taken out first, only so that they have nothing to report.
+// Whatever they would block is taken out first, only so that they have little to report.
 addEventListener("message", ({ source, data }) => {
   if (source !== parent) return;
   const local = data.replace(/url\(\s*(?!['"]?data:)[^)]*\)|@import[^;]*;/gi, "none");
