@@ -9,6 +9,7 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 
 from chaos.evidence import Fault
 from chaos.nodes import Node
+from chaos.receiver import Receiver
 from postgres import Postgres
 from valkey_server import ValkeyServer
 
@@ -48,7 +49,10 @@ def plan(random: Random, count: int) -> list[str]:
 
 
 class Faults:
-    def __init__(self, nodes: list[Node], postgres: Postgres, valkey: ValkeyServer, lease: float) -> None:
+    def __init__(
+        self, nodes: list[Node], postgres: Postgres, valkey: ValkeyServer, receiver: Receiver, lease: float
+    ) -> None:
+        self._receiver = receiver
         self.record: list[Fault] = []
         self._nodes, self._postgres, self._valkey, self._lease = nodes, postgres, valkey, lease
         self._postgres_taken, self._valkey_taken = asyncio.Lock(), asyncio.Lock()
@@ -58,21 +62,21 @@ class Faults:
         await getattr(self, name)(fault, random)
         fault.ended = time.monotonic()
 
-    async def kill(self, fault: Fault, random: Random, role: str = "") -> None:
-        async with self._victim(fault, random, role) as node:
+    async def kill(self, fault: Fault, random: Random, sending: bool = False) -> None:
+        async with self._victim(fault, random, sending) as node:
             await node.restart(SIGKILL)
 
     async def kill_worker(self, fault: Fault, random: Random) -> None:
-        await self.kill(fault, random, "worker")
+        await self.kill(fault, random, sending=True)
 
-    async def stall(self, fault: Fault, random: Random, seconds: float = 0, role: str = "") -> None:
-        async with self._victim(fault, random, role) as node:
+    async def stall(self, fault: Fault, random: Random, seconds: float = 0, sending: bool = False) -> None:
+        async with self._victim(fault, random, sending) as node:
             node.send_signal(SIGSTOP)
             await asyncio.sleep(seconds or random.uniform(0.2, 3))
             node.send_signal(SIGCONT)
 
     async def stall_past_lease(self, fault: Fault, random: Random) -> None:
-        await self.stall(fault, random, self._lease + 1, "worker")
+        await self.stall(fault, random, self._lease + 1, sending=True)
 
     async def rolling_restart(self, _: Fault, random: Random) -> None:
         for node in random.sample(self._nodes, len(self._nodes)):
@@ -102,7 +106,7 @@ class Faults:
                 await asyncio.sleep(random.uniform(0.05, 0.7))
 
     async def freeze_mid_statement(self, fault: Fault, random: Random) -> None:
-        async with self._victim(fault, random, "worker") as node:
+        async with self._victim(fault, random) as node:
             # A piece of a batch of rows, which PostgreSQL gets after it has parsed the statement.
             node.database_link.freeze_at = b"],["
             await asyncio.sleep(8)
@@ -135,17 +139,21 @@ class Faults:
             await node.valkey_link.start()
 
     @asynccontextmanager
-    async def _victim(self, fault: Fault, random: Random, role: str = "") -> AsyncIterator[Node]:
-        fitting = [node for node in self._nodes if not role or role in node.roles]
-        async with self._holding(random.sample(fitting, len(fitting))) as node:
+    async def _victim(self, fault: Fault, random: Random, sending: bool = False) -> AsyncIterator[Node]:
+        """With `sending`, a worker in the middle of a request, unless none is made for a while."""
+        choices = random.sample(self._nodes, len(self._nodes))
+        if sending:
+            sender = await self._receiver.catch(lambda pid: any(n.pid == pid and n.free for n in choices), 3)
+            choices.sort(key=lambda node: (node.pid != sender, "worker" not in node.roles))
+        async with self._holding(choices) as node:
             fault.began = time.monotonic()
             fault.victims.append(node.pid)
             yield node
 
     @asynccontextmanager
     async def _holding(self, choices: list[Node]) -> AsyncIterator[Node]:
-        """The first of these that serves, and has no other fault."""
-        while not (free := [node for node in choices if node.serving.is_set() and not node.taken]):  # noqa: ASYNC110
+        """The first of these that is free."""
+        while not (free := [node for node in choices if node.free]):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
         free[0].taken = True
         try:

@@ -30,6 +30,10 @@ class Node:
     def pid(self) -> int:
         return self._process.pid
 
+    @property
+    def free(self) -> bool:
+        return self.serving.is_set() and not self.taken
+
     async def start(self, stack: AsyncExitStack, database_url: str, valkey_port: int, config: Path) -> None:
         database = urlsplit(database_url)
         self.database_link = await stack.enter_async_context(Proxy(database.port))

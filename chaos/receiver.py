@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from sys import intern
 
 import httptools
@@ -42,6 +43,7 @@ class Receiver:
         self.arrivals = arrivals
         self.urls: list[str] = []
         self._failed: set[tuple[bytes, bytes]] = set()
+        self._traps: dict[asyncio.Future[int], Callable[[int], bool]] = {}
         self._servers: list[asyncio.Server] = []
 
     async def start(self, origins: int) -> None:
@@ -54,7 +56,14 @@ class Receiver:
         for server in self._servers:
             server.close()
 
-    def answer(self, path: bytes, headers: dict[bytes, bytes], content: bytes) -> int:
+    async def catch(self, wanted: Callable[[int], bool], seconds: float) -> int | None:
+        """Leaves the next webhook of a wanted process neither taken nor answered, and returns the process."""
+        self._traps[caught := asyncio.get_running_loop().create_future()] = wanted
+        await asyncio.wait([caught], timeout=seconds)
+        self._traps.pop(caught, None)
+        return caught.result() if caught.done() else None
+
+    def answer(self, path: bytes, headers: dict[bytes, bytes], content: bytes) -> int | None:
         body, sender, now = _decode(content), int(headers[b"sender"]), time.monotonic()
         if (data := body.data) is None:
             title = body.title or body.message
@@ -64,6 +73,10 @@ class Receiver:
         delivery = headers[b"webhook-id"]
         if manner == b"refuses":
             return 413
+        for caught, wanted in self._traps.items():
+            if not caught.done() and wanted(sender):
+                caught.set_result(sender)
+                return None
         if manner == b"flaky" and (delivery, device) not in self._failed:
             self._failed.add((delivery, device))
             return 500
@@ -94,7 +107,9 @@ class _Connection(asyncio.Protocol):
         self._body += part
 
     def on_message_complete(self) -> None:
-        answer = _ANSWER % self._receiver.answer(self._path, self._headers, self._body)
+        if (status := self._receiver.answer(self._path, self._headers, self._body)) is None:
+            return
+        answer = _ANSWER % status
         if self._path.startswith(b"/slow/"):
             asyncio.get_running_loop().call_later(_SLOW_SECONDS, self._write, answer)
         else:

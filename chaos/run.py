@@ -56,7 +56,7 @@ async def run(options: Options, folder: Path, say: Callable[[str], None] = lambd
             await asyncio.gather(*(node.serving.wait() for node in nodes))
         await workload.load(caller, receiver.urls)
 
-        trouble = faults.Faults(nodes, postgres, valkey, evidence.lease)
+        trouble = faults.Faults(nodes, postgres, valkey, receiver, evidence.lease)
         evidence.faults = trouble.record
         await _play(options, evidence, workload, trouble, say)
         say("The faults are over. Waiting for the cluster to finish.")

@@ -181,7 +181,7 @@ def test_a_recipients_limit_holds_over_all_nodes(apis, smtp):
     with ThreadPoolExecutor(10) as pool:
         counts = sum((Counter(sent["counts"]["email"]) for sent in pool.map(send, range(10))), Counter())
     assert counts == {"dispatched": 60, "suppressed": 140}
-    assert Counter(mail.recipients[0] for mail in smtp.received) == {f"{u}@example.com": 3 for u in users}
+    assert Counter(mail.recipient for mail in smtp.received) == {f"{u}@example.com": 3 for u in users}
 
 
 def test_one_idempotency_key_at_both_nodes_is_one_send(apis):

@@ -83,9 +83,7 @@ def test_without_postgresql_writes_are_503_cached_redirects_go_on_and_all_recove
         eventually(lambda: visit(redirect, "cold") == "https://example.com/moved", seconds=10)
         api.delete("/v1/links/cold")
         eventually(lambda: visit(redirect, "cold") == 410, seconds=10)
-        assert eventually(
-            lambda: (link := api.get("/v1/links/visited"))["clicks"] + link["bot_clicks"] == 2
-        )
+        assert eventually(lambda: (link := api.get("/v1/links/visited"))["clicks"] + link["bot_clicks"] == 2)
 
 
 def test_no_answered_write_is_lost_when_a_synchronous_standby_is_promoted(valkey, hooks, tmp_path, postgres):
