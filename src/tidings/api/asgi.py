@@ -222,7 +222,7 @@ def _problem(error: TidingsError, route: Route | None, zone: Zone | None = None)
         headers.append((b"www-authenticate", b'Basic realm="Tidings"' if wants_password else b"Bearer"))
     if isinstance(error, MethodNotAllowed):
         headers.append((b"allow", ", ".join(error.allowed).encode()))
-    if zone and zone.explain:
+    if (zone := zone or (route.zone if route else None)) and zone.explain:
         page = zone.explain(error)
         return page._replace(status=error.status, headers=(*page.headers, *headers))
     return Content("application/problem+json", _encode(Problem.of(error)), error.status, tuple(headers))
