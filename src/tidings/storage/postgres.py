@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from tidings import clock
 from tidings.errors import CannotStart
+from tidings.storage import stalls
 from tidings.storage.engines import ONE_SERVER, Engine, Mode
 from tidings.storage.sql import PostgresDialect
 from tidings.storage.transaction import Connection
@@ -30,7 +31,11 @@ _NOW = "CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS BIGINT)"
 # otherwise have the planner read all of it.
 _PLANNER = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "enable_bitmapscan", "jit")
 # A node that stalls with locks in its hands is cut off.
-_STALLED = ("SET LOCAL idle_in_transaction_session_timeout = '5s'", "SET LOCAL tcp_user_timeout = '5s'")
+_STALLED = (
+    "SET LOCAL idle_in_transaction_session_timeout = '5s'",
+    "SET LOCAL tcp_user_timeout = '5s'",
+    f"SET LOCAL application_name = '{stalls.WRITER}'",
+)
 # Well under `deadlock_timeout`, so that it is the one to give way, and soon.
 _GIVES_WAY = "SET LOCAL lock_timeout = '200ms'"
 

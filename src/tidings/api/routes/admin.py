@@ -126,6 +126,7 @@ async def list_keys(call: Call, query: Paging) -> views.Page[Key]:
 async def revoke_key(call: Call, key: int) -> None:
     """Revoke a key, at once."""
     await call.services.keyring.revoke(key)
+    await call.core.pubsub.spread()
 
 
 def _app(app: store.App) -> App:

@@ -87,6 +87,7 @@ async def save_provider(call: Call, name: str) -> views.Provider:
     """
     section = inputs.decode(await call.body(), dict[str, Any])
     await connecting.save_provider(call.core, call.services.fleet, call.caller, name, section)
+    await call.core.pubsub.spread()
     return await get_provider(call, name)
 
 
@@ -94,6 +95,7 @@ async def save_provider(call: Call, name: str) -> views.Provider:
 async def delete_provider(call: Call, name: str) -> None:
     """Delete a provider. What waits for it stays until its `ttl`, unless you cancel that or set it again."""
     await connecting.delete_provider(call.core, call.services.fleet, call.app, name)
+    await call.core.pubsub.spread()
 
 
 @routes.add("POST /v1/providers/{name}/check")
@@ -120,9 +122,9 @@ async def add_hook(call: Call, body: NewHook) -> Hook:
     """Have this app's events posted to a URL, in signed batches."""
     call.core.guard.check_url("url", body.url)
     events = [str(event) for event in dict.fromkeys(body.events)]
-    return _hook(
-        call, await call.core.database.write(connecting.add_hook, call.core, call.app, body.url, events), True
-    )
+    hook = await call.core.database.write(connecting.add_hook, call.core, call.app, body.url, events)
+    await call.core.pubsub.spread()
+    return _hook(call, hook, True)
 
 
 @routes.add("GET /v1/hooks")

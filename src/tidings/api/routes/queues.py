@@ -61,6 +61,7 @@ async def list_queues(call: Call, query: Paging) -> views.Queues:
 async def pause_queues(call: Call, body: Scope) -> Brakes:
     """Pause a task, a provider or the whole app. Sends are still accepted. The brake survives restarts."""
     await call.core.database.write(steering.pause, call.core, body.within(call.app))
+    await call.core.pubsub.spread()
     return Brakes(steering.brakes(call.core, call.app))
 
 
@@ -68,6 +69,7 @@ async def pause_queues(call: Call, body: Scope) -> Brakes:
 async def resume_queues(call: Call, body: Scope) -> Brakes:
     """Lift a brake, and any narrower one. A wider one stays on."""
     await call.core.database.write(steering.resume, call.core, body.within(call.app))
+    await call.core.pubsub.spread()
     return Brakes(steering.brakes(call.core, call.app))
 
 

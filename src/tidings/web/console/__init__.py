@@ -3,8 +3,11 @@
 from tidings.web.console import (
     access,
     audit,
+    categories,
     compose,
     entrance,
+    hooks,
+    imports,
     links,
     notifications,
     overview,
@@ -12,6 +15,7 @@ from tidings.web.console import (
     providers,
     queues,
     search,
+    suppressions,
     templates,
     topics,
     users,
@@ -19,6 +23,18 @@ from tidings.web.console import (
 
 _SUBJECTS = (
     *(entrance, overview, search, notifications, compose, users, audit),
-    *(topics, templates, queues, links, products, providers, access),
+    *(
+        topics,
+        imports,
+        suppressions,
+        templates,
+        categories,
+        links,
+        products,
+        queues,
+        providers,
+        hooks,
+        access,
+    ),
 )
 routes = [route for module in _SUBJECTS for route in module.routes]
