@@ -35,6 +35,10 @@ class Policies:
         rows = tx.all(tuple[int, str, Category], sql, names=list(names)) if names else []
         self._found = {(app, name): settings for app, name, settings in rows}
 
+    def __bool__(self) -> bool:
+        """Whether the apps have set anything for these."""
+        return bool(self._found)
+
     def of(self, app: int, category: str | None, channel: str) -> Policy:
         if not self._found:
             return Policy(category)

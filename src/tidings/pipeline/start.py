@@ -25,7 +25,6 @@ SMALL = 1000
 WRITTEN_AT_ONCE = 10_000
 # Above this, the recipients that a cancel cuts off are counted and get no rows.
 _CANCELLED_ROWS = 10_000
-_NO_POLICY = categories.Policy()
 
 
 def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None = None) -> None:
@@ -42,6 +41,7 @@ def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None 
     policies = categories.Policies(
         tx, {(e.app, ledger.notifications[e.id].content.category) for e in entries}
     )
+    has_defaults = bool(policies)
     pages: list[Page] = []
     weights = {}
     for entry in entries:
@@ -59,8 +59,8 @@ def start(ledger: Ledger, entries: list[Entry], known: dict[Name, Topic] | None 
             entry.state = State.sending
         if plan.weight is not None:
             weights[entry.app, entry.lane_task] = plan.weight
-        if (policy := policies.of(entry.app, notification.content.category, "inbox")) != _NO_POLICY:
-            progress.inbox_policy = policy
+        if has_defaults or notification.content.category:
+            progress.inbox_policy = policies.of(entry.app, notification.content.category, "inbox")
         if subscribers > core.settings.fanout.merge_on_read_above and _may_be_merged(ledger, entry):
             progress.broadcast = 0
             if any(Channel.inbox in page.channels for page in pages):
