@@ -74,7 +74,8 @@ class Receiver:
         if manner == b"refuses":
             return 413
         for caught, wanted in self._traps.items():
-            if not caught.done() and wanted(sender):
+            # Only one that is sure to be owed, whatever is cancelled.
+            if not caught.done() and data.title.startswith("plain") and wanted(sender):
                 caught.set_result(sender)
                 return None
         if manner == b"flaky" and (delivery, device) not in self._failed:

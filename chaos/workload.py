@@ -20,7 +20,7 @@ class Workload:
     def __init__(self, evidence: Evidence, random: Random, users: int) -> None:
         self._evidence, self._random = evidence, random
         self._users = [f"u{number}" for number in range(users)]
-        self._keys = (f"send-{number}" for number in itertools.count())
+        self._numbers = itertools.count()
         # Everyone's posts are merged on read. A third's are written, and are still campaigns.
         self._topics = {"everyone": self._users}
         self._topics |= {f"third-{n}": self._users[n::3] for n in range(3)}
@@ -77,7 +77,7 @@ class Workload:
             )
             calls.append(self._send(*single, after=random.random(), times=random.choice([1, 1, 2])))
         calls.append(self._batch([self._plan(users=random.sample(self._users, 3)) for _ in range(10)]))
-        gathered, digest = random.sample(self._digesters, 5), {"key": next(self._keys), "window": 0.5}
+        gathered, digest = random.sample(self._digesters, 5), {"key": str(next(self._numbers)), "window": 0.5}
         for _ in range(4):
             member = self._plan("digest", users=gathered, digest=digest)
             calls.append(self._send(*member, after=random.random()))
@@ -107,7 +107,7 @@ class Workload:
         self, kind: str = "plain", channels: list[str] = _BOTH, *, users=(), topics=(), **fields: Any
     ) -> tuple[Send, dict[str, Any]]:
         audience = sorted({*users, *(user for topic in topics for user in self._topics[topic])})
-        send = Send(next(self._keys), audience, channels, kind)
+        send = Send(f"{kind}-{next(self._numbers)}", audience, channels, kind)
         self._evidence.sends.append(send)
         if kind != "cancelled":
             self.deliveries += len(audience) * len(channels)

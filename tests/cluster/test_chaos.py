@@ -44,8 +44,5 @@ def test_a_short_run_loses_nothing_and_the_checker_notices_whatever_is_changed_i
 
 
 def test_without_recovery_the_checker_finds_what_a_killed_worker_took_with_it(tmp_path):
-    options = Options(seed=, deliveries=2000, faults=1, users=300, lease=2, recovery=False)
-    evidence = evidence_of(options, tmp_path)
-    # So the request in which the worker was caught is owed to somebody.
-    assert all(send.kind != "cancelled" for send in evidence.sends)
-    assert {"lost", "unfinished"} <= set(checker.check(evidence).problems)
+    options = Options(deliveries=4000, faults=1, users=300, lease=2, recovery=False)
+    assert {"lost", "unfinished"} <= set(checker.check(evidence_of(options, tmp_path)).problems)
