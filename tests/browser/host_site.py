@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 HOSTILE = [
     {"title": '<img src=x onerror="alert(1)"><b>bold</b>', "body": "<script>alert(2)</script>&amp;"},
     {"title": "A script's address", "url": "javascript:alert(3)"},
-    {"title": "\u202eהחבילה שלך נשלחה", "body": "تم شحن طلبك وسيصل غدًا."},
+    {"title": "\u202eשלח לך מכתב", "body": "تم شحن طلبك وسيصل غدًا."},
     {"title": "W" * 400, "body": "M" * 5000},
 ]
 _TYPES = {"": "text/html", "js": "text/javascript", "css": "text/css"}

@@ -12,6 +12,8 @@ from tidings.errors import NotFound
 from tidings.pipeline.core import Core
 from tidings.storage.transaction import Tx
 
+_DEAD_INVITE = "`code`: this invite has been used, has expired or was cut short. Ask for a new one."
+
 
 class Invite(Struct):
     """`url` is null on a server with no public URL."""
@@ -33,6 +35,15 @@ class Session(Struct):
     current: bool
 
 
+class Guest(Struct):
+    """Whom a link signs in."""
+
+    app: str
+    user: str
+    name: str | None
+    email: str | None
+
+
 def invite(tx: Tx, core: Core, app: int, user: str, lifetime: int) -> Invite:
     code = codes.add(tx, users.ensure(tx, [(app, user)])[app, user], "invite", None, lifetime)
     # In the fragment, which a browser sends to no server.
@@ -40,10 +51,23 @@ def invite(tx: Tx, core: Core, app: int, user: str, lifetime: int) -> Invite:
     return Invite(code, url, clock.to_datetime(tx.now + lifetime))
 
 
+def invited(tx: Tx, secret: str) -> Guest:
+    """It leaves the invite unused."""
+    if code := codes.find(tx, secret, "invite"):
+        return guest(tx, code.user)
+    raise NotFound(_DEAD_INVITE)
+
+
+def guest(tx: Tx, number: int) -> Guest:
+    if found := tokens.introduction(tx, number):
+        return Guest(*found)
+    raise NotFound("This link's user has been erased.")
+
+
 def redeem(tx: Tx, issuer: Tokens, secret: str, name: str | None) -> UserToken:
     code = codes.find(tx, secret, "invite")
     if code is None or not codes.spend(tx, code):
-        raise NotFound("`code`: this invite has been used, has expired or was cut short. Ask for a new one.")
+        raise NotFound(_DEAD_INVITE)
     return issuer.start_session(tx, code.user, "invite", name, clock.NEVER)
 
 

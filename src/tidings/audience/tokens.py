@@ -51,6 +51,13 @@ def holder(tx: Tx, user: int, token: int) -> tuple[int, str, str] | None:
     return tx.first(tuple[int, str, str], sql, user=user, token=token)
 
 
+def introduction(tx: Tx, user: int) -> tuple[str, str, str | None, str | None] | None:
+    """The app's name, and the user's id, name and email."""
+    sql = """SELECT (SELECT name FROM apps WHERE id = u.app_id), u.id, u.name, u.email FROM users u
+        WHERE u.number = :user"""
+    return tx.first(tuple[str, str, str | None, str | None], sql, user=user)
+
+
 def end(tx: Tx, pubsub: PubSub, user: int, token: int) -> bool:
     """Returns whether there was one."""
     found = tx.run("DELETE FROM tokens WHERE user_no = :user AND id = :token", user=user, token=token)

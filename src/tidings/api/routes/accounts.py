@@ -176,8 +176,12 @@ def count_attempt(call: Call) -> None:
     call.services.identity.accounts.clients.admit(call.client, "attempts from this address")
 
 
-async def _app(call: Call) -> int:
+async def attempted_app(call: Call, name: str) -> int:
     """Counts the attempt. To a stranger, an app that does not exist is one with no accounts."""
     count_attempt(call)
-    app = await call.core.database.glance(apps.find_app, call.header(b"tidings-app") or "default")
+    app = await call.core.database.glance(apps.find_app, name)
     return app.id if app else 0
+
+
+async def _app(call: Call) -> int:
+    return await attempted_app(call, call.header(b"tidings-app") or "default")

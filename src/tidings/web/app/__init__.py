@@ -1,5 +1,5 @@
-"""The recipient's app."""
+"""The recipient's app. Its script, `static/app.js`, calls `/v1/me` as any other client does."""
 
-from tidings.api.routing import Routes
+from tidings.web.app import entrance, shell
 
-routes = Routes("Pages")
+routes = [*shell.routes, *entrance.routes]

@@ -171,7 +171,9 @@ export class TidingsInbox extends HTMLElement {
     this.#drawSoon();
   };
 
-  #tool(part, name, shape, onclick) {
+  // A double click would delete the row that moves up, too.
+  #tool(part, name, shape, action) {
+    const onclick = (event) => event.detail > 1 || action();
     const label = this.#text(name);
     return h("button", { part: `tool ${part}`, title: label, "aria-label": label, onclick }, icon(shape));
   }
