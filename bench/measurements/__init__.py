@@ -3,6 +3,7 @@
 from bench.measurements import (
     campaign,
     channels,
+    console,
     fairness,
     fan_out,
     footprint,
@@ -44,5 +45,6 @@ MEASUREMENTS = {
     **streams.MEASUREMENTS,
     **links.MEASUREMENTS,
     **prices.MEASUREMENTS,
+    "console": Measurement(console.pages),
     "huge": Measurement(huge.huge_posts, by_default=False),
 }

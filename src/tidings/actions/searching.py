@@ -1,5 +1,6 @@
 """One search for users, notifications, deliveries and topics. Every lookup goes by an index."""
 
+import re
 from contextlib import suppress
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from tidings.pipeline.core import Core
 from tidings.storage.transaction import Tx
 
 _MOST = 10
+_PHONE = re.compile(r"\+?[\d\s().-]{7,}")
 
 
 class Findings(Struct):
@@ -61,7 +63,7 @@ def _as_address(text: str) -> str | None:
     """Also as it is pasted: `Ada <ada@example.com>`, a link, or a number with 00 or nothing for its plus."""
     bare = text.rpartition("<")[2].removesuffix(">").removeprefix("mailto:").removeprefix("tel:")
     if "@" not in bare:
-        if any(character.isalpha() for character in bare):
+        if not _PHONE.fullmatch(bare):
             return None
         bare = "+" + bare.removeprefix("+").removeprefix("00")
     with suppress(ValueError):

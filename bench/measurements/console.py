@@ -1,0 +1,161 @@
+"""The console's pages, on a large install."""
+
+import http.client
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from urllib.parse import quote, urlencode
+
+from bench import audiences
+from bench.audiences import EVERYONE
+from bench.checks import require, require_equal
+from bench.cloning import clone_only_user
+from bench.figures import Figure
+from bench.processes import LOOPBACK
+from bench.run import Run
+from bench.server import Tidings, to_topic, to_user, user_id
+from bench.storage import SqliteStore, Store
+from tidings.deliveries.status import Channel, Status
+from tidings.web import console
+
+_CAMPAIGNS = 10
+_REQUESTS = 5
+_MOST_MILLISECONDS = 200
+
+
+def pages(run: Run) -> Iterator[Figure]:
+    """Every page in the console's route table, its slowest searches and filters, and the preview of a send
+    to all, each asked for five times; a figure is the slowest of the five, the first included. The install
+    has 1M users with a device, an email address and a phone number, and 10M deliveries from ten campaigns,
+    both made by SQL; 10,000 each of small sends, links, products and suppressions; and one more campaign
+    held by a brake."""
+    users = run.scaled(1_000_000, at_least=1000)
+    with run.store() as store:
+        with run.tidings_on(store) as tidings:
+            audiences.import_users(
+                tidings, 1, lambda _: {"topics": [EVERYONE], "devices": [audiences.phone(0)]}
+            )
+            campaigns = [tidings.send(to_topic(EVERYONE, "push", f"c{n}")) for n in range(_CAMPAIGNS)]
+            tidings.wait_until_all_done()
+        clone_only_user(store, users - 1, 1)
+        _give_all_a_history(store, users, campaigns)
+        with run.tidings_on(store) as tidings:
+            values = _furnish(tidings, run.scaled(10_000, at_least=100))
+            values |= {"user": user_id(users - 1), "notification": campaigns[-1]}
+            tidings.wait_until_at_rest()
+            browser = _Browser(tidings)
+            timings = {work: browser.time(*request) for work, request in _requests(browser, values, users)}
+    for work, times in timings.items():
+        yield Figure(f"Console, {users:,} users: {work}", max(times), "ms", _MOST_MILLISECONDS)
+
+
+def _give_all_a_history(store: Store, users: int, campaigns: list[str]) -> None:
+    """Each gets user 0's deliveries. The last user's failed, so that a filter has to look far for it."""
+    counts = {int(Channel.push): {int(Status.dispatched): users - 1, int(Status.exhausted): 1}}
+    with closing(store.connect()) as database:
+        if isinstance(store, SqliteStore):
+            database.execute("PRAGMA journal_mode = OFF").fetchall()
+            database.execute("PRAGMA cache_size = -500000")
+        database.execute(
+            """UPDATE users SET email = 'Reader.' || number || '@example.com',
+            phone = '+1415' || (2000000 + number)"""
+        )
+        database.execute("CREATE TEMPORARY TABLE original AS SELECT * FROM deliveries")
+        database.execute(
+            f"""INSERT INTO deliveries SELECT notification_id, number, channel,
+                CASE WHEN number = {users} THEN {Status.exhausted:d} ELSE status END,
+                waiting, due_at, reason, attempts
+            FROM original CROSS JOIN users WHERE number <> user_no"""
+        )
+        for campaign in campaigns:
+            (progress,) = database.execute(
+                f"SELECT progress FROM notifications WHERE id = {campaign}"
+            ).fetchone()
+            progress = json.dumps(json.loads(progress) | {"counts": counts, "audience": users})
+            database.execute(f"UPDATE notifications SET progress = '{progress}' WHERE id = {campaign}")
+        (stored,) = database.execute("SELECT count(*) FROM deliveries").fetchone()
+        require_equal("Deliveries stored", stored, users * _CAMPAIGNS)
+        if not isinstance(store, SqliteStore):
+            database.execute("ANALYZE")
+
+
+def _furnish(tidings: Tidings, count: int) -> dict[str, str]:
+    """Gives the other pages something to show, and returns values for their paths."""
+    api = tidings.api
+    tidings.send_all([to_user(n, "inbox", "small") for n in range(count)])
+    urls = [f"http://{LOOPBACK}:9/product/{n}" for n in range(count)]
+    for start in range(0, count, 1000):
+        some = urls[start : start + 1000]
+        api.post("/v1/links/batch", {"items": [{"url": url} for url in some]})
+        api.post("/v1/prices", {"items": [{"url": url, "price": "19.99", "currency": "EUR"} for url in some]})
+    bounced = "email\n" + "".join(f"gone-{n}@example.com\n" for n in range(count))
+    tidings.import_users([bounced.encode()], "text/csv", count, "?as=suppressed")
+    # One name serves the paths of templates and of providers.
+    api.request("PUT", "/v1/templates/ios", b'{"title": "Hello {{ user.id }}"}')
+    tidings.wait_until_all_done()
+    api.post("/v1/queues/pause", {"provider": "ios"})
+    tidings.send(to_topic(EVERYONE, "push", "held"))
+    return {
+        "alias": api.get("/v1/links?limit=1")["items"][0]["alias"],
+        "product": api.get("/v1/products?limit=1")["items"][0]["id"],
+        "topic": EVERYONE,
+        "name": "ios",
+        "kind": "smtp",
+        "app": "default",
+    }
+
+
+def _requests(
+    browser: "_Browser", values: dict[str, str], users: int
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    encoded = {name: quote(value, safe="") for name, value in values.items()}
+    for route in console.routes:
+        if route.method == "GET":
+            yield route.path, (route.path.format(**encoded),)
+    for what, text in {
+        "an email address": f"reader.{users}@example.com",
+        "a phone number": f"+1415{2_000_000 + users}",
+        "an unknown address": "nobody@example.com",
+        "the start of an id": user_id(""),
+    }.items():
+        yield f"search for {what}", (f"/console/search?{urlencode({'q': text})}",)
+    campaign = f"/console/notifications/{values['notification']}"
+    yield "a campaign's failures", (f"{campaign}?status=exhausted",)
+    yield "a campaign's last recipient", (f"{campaign}?user={encoded['user']}",)
+    yield "cancelled notifications", ("/console/notifications?state=cancelled",)
+    draft = {"_token": browser.form_token(), "topics": EVERYONE, "title": "Hello"}
+    yield "preview of a send to all", ("/console/compose/preview", urlencode(draft))
+
+
+class _Browser:
+    def __init__(self, tidings: Tidings) -> None:
+        self._port = tidings.api.port
+        key = tidings.api.headers["Authorization"].removeprefix("Bearer ")
+        self._headers: dict[str, str] = {}
+        response, _ = self._fetch("/console/sign-in", urlencode({"key": key}))
+        self._headers = {"Cookie": response.headers["set-cookie"].partition(";")[0]}
+
+    def form_token(self) -> str:
+        return re.findall(r'name="_token" value="([^"]+)"', self._fetch("/console/compose")[1].decode())[0]
+
+    def time(self, path: str, form: str | None = None) -> list[float]:
+        """In milliseconds, with the page that it redirects to."""
+        times = []
+        for _ in range(_REQUESTS):
+            began = time.perf_counter()
+            response, body = self._fetch(path, form)
+            if response.status == 303:
+                require("sign-in" not in response.headers["location"], f"{path} asked to sign in")
+                response, body = self._fetch(response.headers["location"])
+            times.append((time.perf_counter() - began) * 1000)
+            require_equal(f"Status of {path}", response.status, 200)
+            require(form is None or b"would get it" in body, f"The preview failed: {body[:300]!r}")
+        return times
+
+    def _fetch(self, path: str, form: str | None = None) -> tuple[http.client.HTTPResponse, bytes]:
+        with closing(http.client.HTTPConnection(LOOPBACK, self._port, timeout=60)) as connection:
+            connection.request("POST" if form else "GET", path, form, self._headers)
+            response = connection.getresponse()
+            return response, response.read()
