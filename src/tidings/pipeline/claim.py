@@ -66,7 +66,7 @@ def claim(tx: Tx, core: Core, wanted: Mapping[Lane, int]) -> Claimed:
         # crash: one of those recipients may be the cause, and the whole expansion would take the blame.
         leases, used = _lease(ledger, jobs if suspect else jobs + ledger.new_jobs, wanted)
         ledger.commit()
-    tx.after_commit(core.relay.report, outbox.next_due(tx, wanted))
+    tx.after_commit(core.relay.report, outbox.next_due(tx, wanted), tx.now)
     return Claimed(leases, used | walked)
 
 

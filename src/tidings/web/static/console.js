@@ -99,6 +99,7 @@ function upload(form) {
     document.title = page.title;
     document.body.replaceWith(page.body);
     history.replaceState(null, "", document.body.dataset.address);
+    scrollTo(0, 0);
     start();
   };
   request.onerror = () => {
