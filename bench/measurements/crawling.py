@@ -39,13 +39,14 @@ def small_pages(run: Run) -> Iterator[Figure]:
     fetched, parsed and stored with its first history row. The time runs from the server's start until the
     last is stored. Every price must be right, and every page fetched once."""
     count = run.scaled(50_000, at_least=1000)
-    with shops.start(run, 20) as simulated, _listed(run, simulated.urls(count)) as store:
-        with run.tidings_on(store, _crawler(_NO_LIMIT)) as tidings:
-            seconds = _crawl(run, tidings, simulated, count, "crawl")
-            right = sum(
-                p["price"] == shops.price(int(p["url"].rpartition("/")[2])) for p in _products(tidings)
-            )
-            require_equal("Right prices", right, count)
+    with (
+        shops.start(run, 20) as simulated,
+        _listed(run, simulated.urls(count)) as store,
+        run.tidings_on(store, _crawler(_NO_LIMIT)) as tidings,
+    ):
+        seconds = _crawl(run, tidings, simulated, count, "crawl")
+        right = sum(p["price"] == shops.price(int(p["url"].rpartition("/")[2])) for p in _products(tidings))
+        require_equal("Right prices", right, count)
     yield Figure("Small pages crawled", count / seconds, "/s", floor=2800)
 
 
@@ -83,11 +84,13 @@ def real_pages(run: Run) -> Iterator[Figure]:
     ]
     count = run.scaled(5000, at_least=500)
     with shops.start(run, 20, pages=pages) as simulated:
-        with _listed(run, simulated.urls(count)) as store:
-            with run.tidings_on(store, _crawler(_NO_LIMIT)) as tidings:
-                seconds = _crawl(run, tidings, simulated, count, "crawl-real")
-                states = _states(tidings)
-                require(not states.keys() & {"new", "failed"}, f"Not all were read: {states}")
+        with (
+            _listed(run, simulated.urls(count)) as store,
+            run.tidings_on(store, _crawler(_NO_LIMIT)) as tidings,
+        ):
+            seconds = _crawl(run, tidings, simulated, count, "crawl-real")
+            states = _states(tidings)
+            require(not states.keys() & {"new", "failed"}, f"Not all were read: {states}")
         yield Figure(f"Real pages crawled ({len(pages)} in turn)", count / seconds, "/s")
     with shops.start(run, 20, pages=pages) as simulated:
         yield from _beside(run, simulated, 2 * count, "real")

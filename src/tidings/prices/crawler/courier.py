@@ -6,7 +6,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tidings import clock
 from tidings.pipeline.core import Core
@@ -25,7 +25,32 @@ _LOOK_SECONDS = 0.25
 _ROBOTS_WAIT = 5 * clock.SECOND
 _MAX_PICKED = 256
 _MAX_UNRECORDED = 512
-_STEPS_BEFORE_YIELDING = 8
+_STEPS_A_TURN = 12
+
+
+class Turnstile:
+    """Lets a few steps through in each turn of the event loop, so that other work comes between."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._passed = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+
+    async def wait(self) -> None:
+        if self._passed == 0:
+            self._loop.call_soon(self._next_turn)
+        self._passed += 1
+        if self._passed > _STEPS_A_TURN:
+            self._waiting.append(admitted := self._loop.create_future())
+            await admitted
+
+    def _next_turn(self) -> None:
+        self._passed = min(len(self._waiting), _STEPS_A_TURN)
+        for _ in range(self._passed):
+            if not (admitted := self._waiting.popleft()).cancelled():
+                admitted.set_result(None)
+        if self._passed:
+            self._loop.call_soon(self._next_turn)
 
 
 @dataclass(frozen=True)
@@ -39,6 +64,7 @@ class Depot:
     places: asyncio.Semaphore
     # Takes outcomes, and what to call once they are stored or lost.
     record: Callable[[list[Outcome], Callable[[], None]], None]
+    turnstile: Turnstile = field(default_factory=Turnstile)
 
 
 class Courier:
@@ -62,19 +88,16 @@ class Courier:
         self.standing.changed.set()
 
     async def run(self) -> None:
-        steps = 0
         try:
             while True:
+                await self._depot.turnstile.wait()
                 self.standing.changed.clear()
                 pause = await self._step()
                 if pause is None:
-                    steps += 1
-                    if steps % _STEPS_BEFORE_YIELDING == 0:
-                        await asyncio.sleep(0)
-                elif pause > _NEAR_SECONDS and not self._taken:
+                    continue
+                if pause > _NEAR_SECONDS and not self._taken:
                     return
-                else:
-                    await self._pause(min(pause, _LOOK_SECONDS))
+                await self._pause(min(pause, _LOOK_SECONDS))
         finally:
             for flight in self._flights:
                 flight.cancel()

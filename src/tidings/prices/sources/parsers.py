@@ -51,7 +51,8 @@ class Parsers:
         await asyncio.shield(self._imports[job.parser])
         if not self._small:
             loop.call_soon(self._parse_slice)
-        self._small.append((job, done := loop.create_future()))
+        done: asyncio.Future[Finding] = loop.create_future()
+        self._small.append((job, done))
         return await done
 
     async def close(self) -> None:
