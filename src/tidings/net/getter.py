@@ -2,6 +2,7 @@
 
 import asyncio
 import enum
+import time
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
@@ -16,8 +17,10 @@ from tidings.net.trust import Bundle
 
 # For all the bodies that are arriving or being read.
 _MAX_HELD_BYTES = 256 << 20
-# Decompressing a large page takes about this long.
-_SLICE_SECONDS = 0.002
+# For receiving and decompressing, in each turn of the loop.
+_SLICE_SECONDS = 0.001
+# Decompressed. About half of what a core can take in.
+_BYTES_A_SECOND, _BURST_SECONDS = 100 << 20, 0.002
 _KEPT_HEADERS = {
     name.encode(): name for name in ("content-type", "etag", "last-modified", "location", "cf-mitigated")
 }
@@ -75,6 +78,8 @@ class _Transfer(Handle):
         super().__init__(guard, roots, timeout)
         self._getter = getter
         self.curl.setopt(pycurl.ACCEPT_ENCODING, "")  # All that libcurl can decompress.
+        # libcurl decompresses several buffers at a go, and nothing else runs meanwhile.
+        self.curl.setopt(pycurl.BUFFERSIZE, 2048)
         self.curl.setopt(pycurl.PREREQFUNCTION, self._before_request)
         self.curl.setopt(pycurl.HEADERFUNCTION, self._header)
         self.curl.setopt(pycurl.WRITEFUNCTION, self._write)
@@ -132,7 +137,7 @@ class _Transfer(Handle):
         else:
             self._chunks.append(chunk)
             self._size += len(chunk)
-            self._getter.held_bytes += len(chunk)
+            self._getter.take_in(len(chunk))
             return None
         return 0  # Ends the transfer.
 
@@ -152,12 +157,17 @@ class Getter:
         self._driver.multi.setopt(pycurl.M_MAXCONNECTS, connections)
         self._busy: dict[pycurl.Curl, _Transfer] = {}
         self._idle: list[_Transfer] = []
+        self._busy_until = 0.0
         self.held_bytes = 0
 
     @property
     def is_crowded(self) -> bool:
-        """Whether more requests would risk bodies being cut for want of room."""
-        return self.held_bytes > _MAX_HELD_BYTES // 8
+        """Whether more requests would have the loop do little but decompress, or leave bodies no room."""
+        return time.monotonic() < self._busy_until - _BURST_SECONDS or self.held_bytes > _MAX_HELD_BYTES // 8
+
+    def take_in(self, size: int) -> None:
+        self.held_bytes += size
+        self._busy_until = max(self._busy_until, time.monotonic()) + size / _BYTES_A_SECOND
 
     def get(self, request: Get, watcher: Watcher) -> asyncio.Future[Response | Failure]:
         done: asyncio.Future[Response | Failure] = self._loop.create_future()

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 _SMALL_BYTES = 8 * 1024
 _SLICE_SECONDS = 0.002
 _IDLE_SECONDS = 60
+_NICENESS = 15
 
 _decode = msgspec.msgpack.Decoder(Finding).decode
 
@@ -113,6 +114,9 @@ class Parsers:
             stderr=DEVNULL,
             env=variables,
         )
+        # From here, since its imports alone would take the core from the server for a while.
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, process.pid, _NICENESS)
         self._processes = {process, *(other for other in self._processes if other.returncode is None)}
         return process
 

@@ -1,6 +1,5 @@
 """The work of parsing an answer, and as a program the process that does it for large ones."""
 
-import os
 import resource
 import signal
 import sys
@@ -16,7 +15,6 @@ from tidings.settings.crawler import JsonApi
 LENGTH_BYTES = 4
 CPU_SECONDS = 3
 _MAX_MEMORY = 2 << 30
-_NICENESS = 10
 
 
 class PageJob(msgspec.Struct, tag=True, array_like=True, gc=False):
@@ -76,7 +74,6 @@ def framed(message: Job | Finding) -> bytes:
 
 def main() -> None:
     """Answers each job on stdin, until the server closes it or dies."""
-    os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_AS, (_MAX_MEMORY, _MAX_MEMORY))
