@@ -61,6 +61,16 @@ def test_a_gap_is_counted_from_when_the_host_must_have_had_the_request():
     assert not pace.heard(request, 8)
 
 
+def test_a_crawl_delay_counts_from_the_answer_even_at_a_host_that_had_no_gap_to_speak_of():
+    pace = Pace(1e-6, reached_at=-100)
+    request = pace.start(0)
+    assert pace.next_at == 1e-6
+    pace.sent(request, 0.5)
+    pace.heard(request, 1)
+    pace.gap = 2
+    assert pace.next_at == 3
+
+
 @pytest.mark.parametrize(
     ("url", "host"),
     [

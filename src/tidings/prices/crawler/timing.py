@@ -86,23 +86,24 @@ class Pace:
 
     def __init__(self, gap: float, reached_at: float) -> None:
         self.gap = gap
-        # When the latest request had reached the host. Infinite while it is connecting.
+        # When the latest request had reached the host. Infinite while that cannot be told.
         self.reached_at = reached_at
+        self._started_at = reached_at
         self._latest = 0
 
     @property
     def next_at(self) -> float:
-        return self.reached_at + self.gap
+        return (self._started_at if self.gap < _FINEST_GAP else self.reached_at) + self.gap
 
     def start(self, now: float) -> int:
         """Returns the request's number."""
         self._latest += 1
-        self.reached_at = now if self.gap < _FINEST_GAP else math.inf
+        self._started_at, self.reached_at = now, math.inf
         return self._latest
 
     def sent(self, request: int, now: float) -> bool:
         """Returns whether that moved `next_at`, as `heard` does."""
-        return self._reached(request, now + self.gap)
+        return self._reached(request, now + (math.inf if self.gap < _FINEST_GAP else self.gap))
 
     def heard(self, request: int, now: float) -> bool:
         """Its answer has begun, or it has failed."""
@@ -112,4 +113,4 @@ class Pace:
         if request != self._latest or by >= self.reached_at:
             return False
         self.reached_at = by
-        return True
+        return self.gap >= _FINEST_GAP
