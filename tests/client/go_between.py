@@ -61,7 +61,7 @@ class _Handler(BaseHTTPRequestHandler):
             return None
         return self.answer(reply.status_code, fate(reply.json()) if fate else reply.content)
 
-    do_GET = do_PUT = do_POST = do_DELETE = relay
+    do_GET = do_PUT = do_POST = do_PATCH = do_DELETE = relay
 
     def read_body(self):
         if self.headers["Transfer-Encoding"] != "chunked":

@@ -10,6 +10,13 @@ Id = str | int
 Choices = Mapping[str, bool | None]
 
 
+class QuietHours(TypedDict):
+    """Times like "22:00", in the user's zone."""
+
+    start: str
+    end: str
+
+
 class Profile(TypedDict, total=False):
     """An absent field stays as it is, and None clears it."""
 
@@ -18,8 +25,13 @@ class Profile(TypedDict, total=False):
     phone: str | None
     locale: str | None
     timezone: str | None
-    quiet_hours: Mapping[str, str] | None
+    quiet_hours: QuietHours | None
     data: Mapping[str, Any] | None
+
+
+class WebPushKeys(TypedDict):
+    p256dh: str
+    auth: str
 
 
 class NewDevice(TypedDict, total=False):
@@ -30,7 +42,7 @@ class NewDevice(TypedDict, total=False):
     provider: str | None
     # A browser's push subscription, as it comes.
     endpoint: str | None
-    keys: Mapping[str, str] | None
+    keys: WebPushKeys | None
     expirationTime: float | None
 
 

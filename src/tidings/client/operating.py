@@ -1,7 +1,8 @@
-"""Queues, apps and keys."""
+"""Queues, apps, keys and the audit log."""
 
 from typing import Literal
 
+from tidings.client.audit_models import AuditEntry
 from tidings.client.calling import Calling
 from tidings.client.fields import Id
 from tidings.client.models import App, Brakes, Cancelled, Key, Page, Queues, Task
@@ -74,3 +75,8 @@ class OperatorCalls(Calling):
     def revoke_key(self, key: Id) -> Steps[None]:
         """Revoke a key by its `id`, at once."""
         return self._do("DELETE", path("keys", key))
+
+    @listing
+    def audit_log(self, *, limit: int | None = None) -> Pager[AuditEntry]:
+        """Who did what in this app, newest first. An operator also sees changes to apps and keys."""
+        return self._list(Page[AuditEntry], path("audit"), limit)

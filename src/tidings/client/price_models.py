@@ -1,13 +1,13 @@
 """What a caller writes about prices, and what the server answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Required, TypedDict
 
 from msgspec import Struct
 
-from tidings.client.fields import Id
+from tidings.client.fields import Digest, Id
 
 # Not a float, which cannot hold most prices.
 Money = Decimal | str | int
@@ -24,7 +24,7 @@ class RuleFields(TypedDict, total=False):
 class WatchFields(RuleFields, total=False):
     currency: str | None
     channels: Sequence[str] | None
-    digest: Mapping[str, Any] | None
+    digest: Digest | None
     track_links: bool
     template: str | None
 

@@ -6,19 +6,27 @@ from typing import Any, TypedDict
 
 from msgspec import Struct, field
 
-from tidings.client.fields import Id
+from tidings.client.fields import Id, Profile
 
 
-class Definition(TypedDict, total=False):
-    """`variants` is by channel and `locales` by language tag. A locale may have `variants` of its own."""
-
+class WordingFields(TypedDict, total=False):
     title: str | None
     body: str | None
     html: str | None
     url: str | None
-    variants: Mapping[str, Mapping[str, str | None]]
+
+
+class TranslationFields(WordingFields, total=False):
+    """`variants` is by channel."""
+
+    variants: Mapping[str, WordingFields]
+
+
+class Definition(TranslationFields, total=False):
+    """`locales` is by language tag."""
+
     locale: str | None
-    locales: Mapping[str, Mapping[str, Any]]
+    locales: Mapping[str, TranslationFields]
     layout: bool
     channels: Sequence[str] | None
     expose: Sequence[str]
@@ -28,12 +36,16 @@ class Definition(TypedDict, total=False):
     via: Mapping[str, str] | None
 
 
+class Somebody(Profile, total=False):
+    id: str
+
+
 class Scene(TypedDict, total=False):
     """`user` and `actor` are a user's id, or the fields of a made-up one."""
 
     data: Mapping[str, Any] | None
-    user: Id | Mapping[str, Any] | None
-    actor: Id | Mapping[str, Any] | None
+    user: Id | Somebody | None
+    actor: Id | Somebody | None
     locale: str | None
     timezone: str | None
     channels: Sequence[str] | None
