@@ -93,7 +93,7 @@ def test_a_restore_elsewhere_holds_everything_until_it_is_resumed(
 
     new.post("/v1/queues/resume", {})
     assert new.finished(pending)["counts"]["webhook"] == {"dispatched": 1}
-    assert "eve@example.com" in {mail.message["To"] for mail in smtp.wait(2)}
+    assert smtp.wait(1)[0].message["To"] == "eve@example.com"
     eventually(lambda: len(new.inbox("ada")) == 2 and "/events" in {call.path for call in hooks.wait(0)})
     assert '"level":"error"' not in new.log()
 

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from tidings.local.backups.restoring import Restored
     from tidings.settings import Settings
 
-_NAMED = 20
-
 
 def add_db(parser: Parser) -> None:
     parser.epilog = "Run these where the server runs, as its user and with its variables."
@@ -111,10 +109,8 @@ def _what_follows(restored: "Restored") -> Iterator[str]:
         )
         if erased := kept.erased_users:
             yield f"Erased since, and now back: {counted(len(erased), 'user')}. To erase again:"
-            for each in erased[:_NAMED]:
+            for each in erased:
                 yield f"  tidings users erase --app {shlex.quote(each.app)} -- {shlex.quote(each.user)}"
-            if len(erased) > _NAMED:
-                yield "  and more. To list them all, restore with --json."
     else:
         yield "Keys that were revoked since work again, and erasures and opt-outs since are undone."
     if restored.signed_out is not None:
@@ -147,8 +143,8 @@ def _copy(arguments: Arguments) -> None:
         f"The {copied.source} is closed. Start the server with TIDINGS_DATABASE_URL set.",
     ]
     if copied.files:
-        sentences.append(f"It still needs {' and '.join(copied.files)}. On other machines, set their")
-        sentences.append("contents as TIDINGS_SECRET and TIDINGS_API_KEY.")
+        sentences.append(f"Keep {' and '.join(copied.files)}.")
+        sentences.append("A node on another machine needs the same TIDINGS_SECRET and TIDINGS_API_KEY.")
     if copied.paused:
         sentences.append("This source was copied before, so sending starts paused, as after a restore.")
     answer(arguments, copied, *table(["table", "rows", "checksum"], rows), "", *map(clean, sentences))
