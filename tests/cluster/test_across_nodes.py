@@ -93,11 +93,21 @@ def test_a_providers_rate_and_the_weights_of_tasks_hold_over_all_workers(apis, h
     other.post("/v1/queues/resume", {})
     for each in sent:
         one.finished(each)
-    # Less a tenth of a second, for a burst and what each worker had drawn.
+    # Less a burst, and the time that the first requests took to connect.
     assert hooks.attempts[-1].at - hooks.attempts[0].at >= 800 / 400 - 0.4
     assert len(hooks.attempts) == 800 and senders(hooks.attempts) == workers
     first = Counter(call.payload["data"]["title"] for call in hooks.attempts[:400])
     assert first["a"] == pytest.approx(300, abs=50)
+
+
+def test_a_rate_that_is_raised_owes_nothing_to_the_old_one(apis, hooks):
+    one, other = apis
+    one.put("/v1/providers/paced", {"type": "webhook", "rate": "1/day"})
+    with_hooks(one, hooks, 5)
+    sent = other.send(topics=["news"], channels=["webhook"])
+    hooks.wait(1)
+    other.put("/v1/providers/paced", {"type": "webhook", "rate": 1000})
+    assert one.finished(sent)["counts"] == {"webhook": {"dispatched": 5}}
 
 
 def test_an_urgent_send_and_another_app_pass_a_backlog(apis, servers, hooks):

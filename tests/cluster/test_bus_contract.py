@@ -302,10 +302,14 @@ async def test_news_that_is_damaged_or_not_ours_is_dropped_as_a_gap(nodes, serve
     await until(lambda: gaps)
     api.pubsub.tell_others(NEWS, "of the wrong type")
     await until(lambda: len(gaps) > 1)
+    api.pubsub.tell_others(NEWS, 2**64)
+    await until(lambda: "cannot be encoded" in caplog.text)
+    await heard(api, worker)
+    assert len(gaps) > 2
     async with AsyncExitStack() as stack:
         stranger = await join(stack, api.valkey, "the-secret-of-another")
         stranger.pubsub.tell_others(NEWS, 1)
-        await until(lambda: len(gaps) > 2)
+        await until(lambda: len(gaps) > 3)
     api.pubsub.tell_others(NEWS, 2)
     await until(lambda: got)
     assert got == [2] and "damaged bus message dropped" in caplog.text

@@ -176,6 +176,7 @@ def test_only_a_node_with_the_clusters_settings_joins_it(cluster, valkey):
     found = examined(VALKEY_URL=valkey.url, API_KEY=running.key)
     assert (found["valkey"], found["server"]) == ("ok", "ok") and "problem" not in found.values()
     assert examined(VALKEY_URL=valkey.url.replace("//", f"//me:{WRONG}@"))["valkey"] == "problem"
+    assert examined(VALKEY_URL=valkey.url, ROLE="worker")["server"] == "skipped"
     assert examined()["cluster"] == "problem"
 
 

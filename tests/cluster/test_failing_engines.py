@@ -11,7 +11,7 @@ from pooler import pooled
 
 from chaos.proxy import Proxy
 from harness import eventually
-from postgres import Postgres
+from postgres import Postgres, require
 from tidings.simulator import running
 
 
@@ -86,7 +86,8 @@ def test_without_postgresql_writes_are_503_cached_redirects_go_on_and_all_recove
         assert eventually(lambda: (link := api.get("/v1/links/visited"))["clicks"] + link["bot_clicks"] == 2)
 
 
-def test_no_answered_write_is_lost_when_a_synchronous_standby_is_promoted(valkey, hooks, tmp_path, postgres):
+def test_no_answered_write_is_lost_when_a_synchronous_standby_is_promoted(valkey, hooks, tmp_path):
+    require()
     with Postgres() as primary, Postgres(standby_of=primary) as standby:
         # The standby comes first, so the node has to look for the one that takes writes.
         url = primary.new_database().replace("@", f"@127.0.0.1:{standby.port},")
@@ -160,7 +161,8 @@ def test_a_cluster_works_behind_a_pooler_and_cuts_off_a_node_that_stalls_in_a_st
         assert len(stalling.inbox("u0")) == 2
 
 
-def test_redirects_read_from_a_replica_and_from_the_primary_what_that_lacks(valkey, tmp_path, postgres):
+def test_redirects_read_from_a_replica_and_from_the_primary_what_that_lacks(valkey, tmp_path):
+    require()
     with (
         Postgres() as primary,
         Postgres(standby_of=primary) as replica,

@@ -37,7 +37,8 @@ class SharedPacer(Pacer):
     ) -> None:
         super().__init__(rate, asyncio.get_running_loop().time(), ramp_up)
         self._valkey = valkey
-        self._key = f"{valkey.prefix}rate:{name}"
+        # A slow rate is spoken for hours ahead, which must not hold up the one that replaces it.
+        self._key = f"{valkey.prefix}rate:{name}:{rate}"
         self._wake = wake
         self._drawn = 0
         self._drawing: asyncio.Task[None] | None = None

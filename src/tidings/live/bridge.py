@@ -84,11 +84,13 @@ class Bridge:
 
     async def _send(self) -> bool:
         messages, self._waiting, self._number = self._waiting, [], self._number + 1
-        packed = msgspec.msgpack.encode((self._id, self._number, messages))
         try:
+            packed = msgspec.msgpack.encode((self._id, self._number, messages))
             await self._valkey.publish(_CHANNEL, self._tag(packed) + packed)
         except Away:
             return False
+        except (TypeError, ValueError, OverflowError):
+            log.exception("bus messages cannot be encoded, and are dropped")
         return True
 
     async def _listen(self) -> None:

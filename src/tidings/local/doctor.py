@@ -78,10 +78,11 @@ def _settings(chosen: Settings) -> Iterator[Finding]:
 
 async def _providers(chosen: Settings, *, running: bool) -> list[Finding]:
     in_file = asyncio.gather(*(_in_file(chosen, name) for name in chosen.providers))
-    if running:
+    if running and chosen.has_role("api"):
         on_server = await _on_server(chosen)
     else:
-        detail = "It is not running, so providers that were set through the API are not checked."
+        why = "This node serves no API" if running else "It is not running"
+        detail = f"{why}, so providers that were set through the API are not checked."
         on_server = [Finding("skipped", "server", detail)]
     found = [*on_server, *await in_file]
     if not any(finding.check.startswith("provider") for finding in found):
