@@ -29,7 +29,7 @@ async def add_app(visit: Visit) -> Content:
 async def app_page(visit: Visit, app: str) -> Content:
     policy = await visit.api(admin.get_account_policy, app=app)
     found = await visit.call.core.database.glance(apps.get_app, app)
-    return visit.show("app.html", app=admin.App(found.name, found.weight), policy=policy)
+    return visit.show("app.html", name=found.name, weight=found.weight, policy=policy)
 
 
 @routes.form(_APPS + "/apps/{app}/weight", page=app_page)

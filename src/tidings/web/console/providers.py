@@ -37,7 +37,8 @@ class Setting(Struct):
 @routes.page(_LIST)
 async def provider_list(visit: Visit) -> Content:
     page = await visit.api(providers.list_providers, query=visit.query.filled("cursor"))
-    return visit.show("providers.html", page=page, types=registry.TYPES)
+    has_own = any(provider.settings or provider.name != provider.type for provider in page.items)
+    return visit.show("providers.html", page=page, types=registry.TYPES, has_own=has_own)
 
 
 @routes.page(_LIST + "/-/new/{kind}")

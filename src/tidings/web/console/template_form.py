@@ -51,6 +51,10 @@ def parts_of(form: Fields) -> list[Part]:
     return sorted({Part(), *map(Part.parse, form.all("part"))})
 
 
+def texts_of(form: Fields) -> list[str]:
+    return [text for part in parts_of(form) for text in _wording(form, part).values()]
+
+
 def new_part(form: Fields) -> Part:
     locale, channel = form.get("language"), form.get("channel")
     if not (locale or channel):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
@@ -68,9 +69,8 @@ async def editor(visit: Visit, name: str) -> Content:
     try:
         shown = current = await visit.api(templates.get_template, name=name)
     except NotFound:
-        if not visit.form.pairs:
+        if not visit.form.all("part"):
             raise
-        visit.form.pairs.append(("name", name))
         return await _editor(visit, None, None)  # It was deleted meanwhile, and what was typed is kept.
     if query := visit.query.filled("version"):
         shown = await visit.api(templates.get_template, name=name, query=query)
@@ -81,12 +81,11 @@ async def editor(visit: Visit, name: str) -> Content:
 async def save(visit: Visit, name: str) -> Content:
     if _reshapes(visit):
         return await editor(visit, name)
-    if await entries.exists(visit, templates.get_template, name=name):
-        current = await visit.api(templates.get_template, name=name)
-        if current.version != visit.form.get("replaces"):
-            raise Conflict(
-                "This template has changed since you opened it. Save again to replace that version."
-            )
+    with suppress(NotFound):
+        current = (await visit.api(templates.get_template, name=name)).version or ""
+        if current != visit.form.get("replaces"):
+            visit.form.pairs.insert(0, ("replaces", current))
+            raise Conflict("This template has changed since you opened it. Save again to replace that.")
     return await _save(visit, name)
 
 
@@ -105,13 +104,12 @@ async def versions(visit: Visit, name: str) -> Content:
 @routes.preview("/console/templates/-/preview")
 async def preview(visit: Visit) -> Content:
     form = visit.form
-    if not any(form.filled(*(part.prefix + name for name in ("title", "body", "html")))
-               for part in template_form.parts_of(form)):  # fmt: skip
+    if not (texts := template_form.texts_of(form)):
         return visit.show("template_preview.html")
-    scene = form.filled("user", "actor", "count") | {"locale": form.get("reading") or None}
-    # With no `channels`, each channel that has words is shown.
-    body = scene | {
-        "data": form.json("data"),
+    body = form.filled("user", "actor", "count") | {
+        "locale": form.get("reading") or None,
+        "data": form.json("data") if form.get("data") else template_form.sample_data(texts),
+        # With no `channels`, each channel that has words is shown.
         "template": template_form.definition(form) | {"channels": None},
     }
     return await _previews(visit, visit.api(templates.preview_unsaved_template, body=body))
@@ -164,22 +162,20 @@ def _reshapes(visit: Visit) -> bool:
 
 async def _editor(visit: Visit, template: templates.Template | None, current: str | None) -> Content:
     parts, texts = template_form.fields_of(template) if template else ([Part()], {})
+    via = template.via if template else None
     if visit.form.all("part"):
-        parts = template_form.parts_of(visit.form)
-    # Until a conflict has been shown, the form is for the version that it was opened on.
-    has_seen_current = not visit.form.get("replaces") or "since you opened" in (visit.error or "")
+        parts, via = template_form.parts_of(visit.form), entries.send_defaults(visit.form)["via"]
     categories = await visit.api(preferences.list_categories, query={"limit": 200})
     return visit.show(
         "template.html",
         template=template,
         current=current,
-        replaces=current if has_seen_current else visit.form.get("replaces"),
         parts=parts,
         texts=texts,
         sample=template_form.sample_data(texts.values()),
         categories=[category.name for category in categories.items],
         channels=entries.CHANNELS,
-        carriers=await entries.carriers(visit, template.via if template else None),
+        carriers=await entries.carriers(visit, via),
     )
 
 
