@@ -264,7 +264,7 @@ def test_a_csv_file_has_a_column_for_each_choice(api):
         "categories": {"Big.Deals": {"push": True}, "news": {"email": False}},
     }
     assert api.get("/v1/users/bob@example.com/preferences") == {"channels": {}, "categories": {}}
-    misspelt = api.http.post(
-        "/v1/users/import", content="id,preferences.emial\nada,no\n", headers={"Content-Type": "text/csv"}
-    )
-    assert (misspelt.status_code, "preferences.emial" in misspelt.json()["detail"]) == (422, True)
+    for unclear in ("preferences.emial", "PREFERENCES.PROMO.EMAIL"):
+        file = {"content": f"id,{unclear}\nada,no\n", "headers": {"Content-Type": "text/csv"}}
+        response = api.http.post("/v1/users/import", **file)
+        assert (response.status_code, unclear in response.json()["detail"]) == (422, True)

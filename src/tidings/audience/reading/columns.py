@@ -146,10 +146,16 @@ def _preference(header: str) -> str | None:
             "If it is no preference, keep it with map=COLUMN:data.KEY."
         )
     # As the API nests them, which is how a flattened export spells them.
-    category = (
-        None if category is None or category.lower() == "channels" else category.removeprefix("categories.")
-    )
-    return f"{PREFERENCES}{category}.{channel}" if category else PREFERENCES + channel
+    if category is None or category.lower() == "channels":
+        return PREFERENCES + channel
+    category = category.removeprefix("categories.")
+    if category != category.lower() and not (header.startswith("preference") and found[2].islower()):
+        # The capitals may be the header's style, and would then opt users out of some other category.
+        raise Invalid(
+            f"{shown(header)} leaves the case of its category unclear. Spell the category as sends do, and "
+            f"the rest in lower case, as in {shown(f'{PREFERENCES}{category.lower()}.{channel}')}."
+        )
+    return f"{PREFERENCES}{category}.{channel}"
 
 
 def _bare(header: str) -> str:
