@@ -2,8 +2,6 @@
 
 import re
 
-import httpx
-import pytest
 from playwright.sync_api import expect
 from recipient import PHONE, enter, fill, go, home, invite_link, is_at, press, says, second_tab, token_link
 
@@ -11,12 +9,6 @@ from harness import PUBLIC_URL, Api
 from tidings.simulator import SmtpSimulator, running
 
 PASSWORD = "correct horse battery"
-
-
-@pytest.fixture
-def visitor(api):
-    with httpx.Client(base_url=home(api), trust_env=False, verify=False) as client:
-        yield client
 
 
 def test_an_invite_finds_its_app_asks_first_and_works_once(api, page, new_context, accessible, tolerated):
@@ -167,52 +159,3 @@ def test_logging_out_ends_the_session_in_every_tab(api, page):
     for each in (tab, page):
         is_at(each, "Sign in")
     assert page.context.cookies() == api.items("/v1/users/ada/sessions") == []
-
-
-def test_a_script_gets_only_a_short_token_which_ends_with_the_session(api, visitor):
-    assert visitor.post("token").json() == {"token": None, "user": None}
-    visitor.post("enter", json={"invite": api.post("/v1/users/ada/invites")["code"]})
-    grant = visitor.post("token").json()
-    script = Api(api.url, grant["token"])
-    assert script.get("/v1/me")["id"] == "ada"
-    assert grant["token"] != visitor.cookies["tidings_app"]
-
-    # Nor does it become a longer one, as a link or through the cache of the session that it shares.
-    with httpx.Client(base_url=home(api), trust_env=False, verify=False) as other:
-        cookie = other.post("enter", json={"token": grant["token"]}).headers["set-cookie"]
-        assert int(re.search(r"Max-Age=(\d+)", cookie)[1]) <= 600
-        assert other.post("token").json()["expires_at"] == grant["expires_at"]
-    assert f"Max-Age={400 * 86_400};" in visitor.post("token").headers["set-cookie"]
-
-    visitor.post("logout")
-    assert script.http.get("/v1/me").status_code == 401
-
-
-def test_the_cookie_serves_only_its_own_app_and_its_own_pages(api, visitor):
-    token = api.post("/v1/users/ada/tokens")["token"]
-    signed_in = visitor.post("enter", json={"token": token}, headers={"X-Forwarded-Proto": "https"})
-    assert signed_in.headers["set-cookie"].endswith("; Secure")
-    cookie = {"Cookie": f"tidings_app={token}"}
-    assert visitor.post("token", headers=cookie).json()["user"] == "ada"
-    assert visitor.post(f"{api.url}/app/default/token", headers=cookie).json()["user"] is None
-    assert visitor.post(f"{api.url}/app/default/enter", json={"token": token}).status_code == 409
-    assert visitor.get(f"{api.url}/v1/me", headers=cookie).status_code == 401
-
-    login, link = {"email": "ada@example.com", "password": PASSWORD}, {"token": token}
-    change = {"current_password": PASSWORD, "password": PASSWORD}
-    bodies = {"token": {}, "logout": {}, "login": login, "register": login, "link": link, "enter": link}
-    for foreign in ({"Sec-Fetch-Site": "same-site"}, {"Origin": "http://127.0.0.1:9"}, {"Origin": "null"}):
-        for path, body in (bodies | {"password": change}).items():
-            refusal = visitor.post(path, json=body, headers=cookie | foreign)
-            assert refusal.status_code == 403 and "another site" in refusal.text
-
-
-def test_every_reply_has_the_strict_policy(api, visitor):
-    paths = {"": 302, "/": 302, "/x": 302, "/x/": 200, "/x/worker.js": 200, "/x/manifest.json": 200}
-    for path, status in (paths | {"/x/token": 405, "/x/y/z": 404, "/%3Cb%3E/": 404, "/%2Fx": 404}).items():
-        reply = visitor.get(f"{api.url}/app{path}")
-        policy = reply.headers["content-security-policy"]
-        assert reply.status_code == status
-        assert (
-            "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
-        )

@@ -257,6 +257,7 @@ def test_hostile_text_stays_text_and_inside_the_panel(api, site, new_context, ac
     expect(titles(page)).to_have_text([content["title"] for content in reversed(HOSTILE)])
     panel = page.get_by_role("dialog")
     expect(panel.locator("a, img, b, script")).to_have_count(0)
+    assert page.get_by_role("listitem").first.bounding_box()["height"] < 250
     button(page, "Show all").click()
     box = panel.bounding_box()
     assert box["x"] >= 0 and box["x"] + box["width"] <= 320 and box["y"] + box["height"] <= 640

@@ -26,9 +26,13 @@ export async function account(app) {
     const pending = me[`pending_${name}`];
     const resend = () => client.saveMe({ [name]: pending }).then(() => changed("The link is on its way."));
     if (!ownsAddresses && !shown[name]) return null;
+    const hint = !ownsAddresses && "It cannot be changed here.";
     return [
-      field(label, { name, type, value: shown[name], readonly: !ownsAddresses, autocomplete: type, hint: !ownsAddresses && "Change it on the site that sent you here." }),
-      pending && notice("warn", text(pending), " gets nothing until you open the link that confirms it. ", button("Send the link", resend, { class: "secondary small" })),
+      field(label, { name, type, hint, value: shown[name], readonly: !ownsAddresses, autocomplete: type }),
+      pending && notice("warn",
+        text(pending), " gets nothing until you open the link that confirms it. ",
+        button("Send the link", resend, { class: "secondary small" }),
+      ),
     ];
   }
 
@@ -68,7 +72,10 @@ export async function account(app) {
   }
 
   return [
-    heading("Account", h("span", { class: "clamp" }, "Signed in as ", text(me.email ?? me.pending_email ?? me.id))),
+    heading("Account",
+      h("span", { class: "clamp" }, "Signed in as ", text(me.email ?? me.pending_email ?? me.id)),
+      button("Log out", logOut),
+    ),
     card("Profile",
       form("profile", "Save", saveProfile,
         field("Name", { name: "name", value: me.name, dir: "auto", autocomplete: "name" }),
@@ -85,7 +92,7 @@ export async function account(app) {
     card("Sessions",
       list(sessions.slice(0, LISTED_SESSIONS).map(sessionRow)),
       sessions.length > LISTED_SESSIONS && soft(`And ${sessions.length - LISTED_SESSIONS} that end sooner.`),
-      button("Log out", logOut),
+      sessions.length > 1 && soft("Signing a device out does not stop its pushes. Remove it under Devices too."),
     ),
     card("Your data",
       soft("Take a copy of what is held on you, or erase it for good."),

@@ -32,9 +32,11 @@ export async function pushOffer(app) {
     localStorage.setItem("tidings-push-declined", "yes");
     return app.changed();
   };
-  return h("div", { class: "card row spread" },
-    h("p", null, "Get alerts on this device, also while the app is closed."),
-    h("div", { class: "row" }, enabling(app, registration), button("Not now", decline, { class: "quiet" })),
+  return card(null,
+    h("div", { class: "row spread" },
+      h("p", null, "Get alerts here, even when the app is closed."),
+      h("div", { class: "row" }, enabling(app, registration), button("Not now", decline, { class: "quiet" })),
+    ),
   );
 }
 
@@ -67,7 +69,7 @@ export async function devices(app) {
   return [
     heading("Devices", "Where your alerts go."),
     card(["This device ", own?.active && !hindrance ? badge("good", "Push is on") : badge("plain", "Push is off")],
-      hindrance ? notice("warn", hindrance) : soft("With push, alerts arrive here also while the app is closed."),
+      hindrance ? notice("warn", hindrance) : soft("With push, alerts arrive even when the app is closed."),
       !hindrance && !own?.active && enabling(app, registration),
       own && button("Turn off push", () => turnOff(client, registration).then(() => changed("Push is off."))),
     ),

@@ -69,7 +69,7 @@ export function signIn(complaint) {
     const sending = (path) => (values) => post(path, values).then(resolve);
 
     function login() {
-      show("Sign in", null,
+      show("Sign in", !offers.registration && "With no password, use your invite, or the link on the site that sent you here.",
         complaint && h("p", { class: "notice bad", role: "alert" }, complaint),
         form("login", "Sign in", sending("login"),
           email(),

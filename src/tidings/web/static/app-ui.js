@@ -13,11 +13,13 @@ export const card = (title, ...content) => h("section", { class: "card stack" },
 export const soft = (...words) => h("p", { class: "soft" }, words);
 export const badge = (tone, words) => h("span", { class: `badge ${tone}` }, words);
 export const notice = (tone, ...words) => h("p", { class: `notice ${tone}` }, words);
-export const when = (time) => h("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time, "en"));
+export const when = (time) =>
+  h("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time, "en").replace("now", "just now"));
 export const list = (rows) => h("ul", { class: "list" }, rows);
 
-export function heading(title, lead) {
-  return h("div", { class: "heading" }, h("div", null, h("h1", { class: "clamp", tabindex: -1 }, text(title)), lead && soft(lead)));
+export function heading(title, lead, action) {
+  const words = h("div", null, h("h1", { class: "clamp", tabindex: -1 }, text(title)), lead && soft(lead));
+  return h("div", { class: "heading" }, words, action);
 }
 
 export function row(title, details, ...controls) {
@@ -111,6 +113,8 @@ export function form(id, label, submit, ...fields) {
       await submit(Object.fromEntries(values));
     } catch (error) {
       element.dataset.edited = "";
+      // The view may have been drawn again meanwhile.
+      if (!element.isConnected) document.getElementById(id)?.replaceWith(element);
       const control = named(error.field);
       const message = control?.closest(".field")?.querySelector(".error") ?? problem;
       message.textContent = explain(error, (name) => named(name)?.labels[0].textContent);

@@ -5,7 +5,8 @@ import { safeUrl } from "./tidings-client.js";
 import { h } from "./tidings-parts.js";
 
 const STATES = { watching: ["good", "Watching"], waiting: ["busy", "Reading the page"], unconfident: ["warn", "Confirm the price"] };
-const [WIDTH, HEIGHT] = [1000, 100];
+// The lowest price is drawn above the floor, where it would look like zero.
+const [WIDTH, HEIGHT, LOWEST] = [1000, 100, 85];
 const LISTED_CHANGES = 50;
 
 const hostOf = (watch) => new URL(watch.url).host;
@@ -130,7 +131,7 @@ function chart(changes, currency) {
   // A little past the last change, so that it shows even if it came just now.
   const span = Math.max(Date.now() - start, (Date.parse(changes.at(-1).at) - start) * 1.05, 1);
   const xs = [...changes.map(({ at }) => (WIDTH * (Date.parse(at) - start)) / span), WIDTH];
-  const y = (price) => (high - low ? (HEIGHT * (high - price)) / (high - low) : HEIGHT / 2);
+  const y = (price) => (high - low ? (LOWEST * (high - price)) / (high - low) : LOWEST / 2);
   const steps = `M0 ${y(changes[0].price)}${changes.map(({ price }, index) => `V${y(price)}H${xs[index + 1]}`).join("")}`;
   const marks = high - low ? [high, low] : [null, high, null];
   const summary = `Price since ${day(start)}: lowest ${money(low, currency)}, highest ${money(high, currency)}`;
@@ -140,7 +141,7 @@ function chart(changes, currency) {
   return h("figure", { class: "chart" },
     h("div", { class: "y", "aria-hidden": "true" }, marks.map((mark) => h("span", null, mark && money(mark, currency)))),
     h("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img", "aria-label": summary },
-      h("path", { d: `M0 0H${WIDTH}M0 ${HEIGHT}H${WIDTH}` }),
+      h("path", { d: `M0 0H${WIDTH}M0 ${LOWEST}H${WIDTH}` }),
       h("path", { class: "busy area", d: `${steps}V${HEIGHT}H0z` }),
       h("path", { class: "busy line", d: steps }),
       changes.map(tip),

@@ -43,7 +43,7 @@ class App {
     nav.firstChild.append(this.#count);
     nav.hidden = false;
     addEventListener("hashchange", () => linkIn(location.hash) || this.#open({ focus: true }));
-    addEventListener("visibilitychange", () => document.hidden || this.draw());
+    for (const type of ["visibilitychange", "online"]) addEventListener(type, () => document.hidden || this.draw());
     this.#open({ focus: false });
   }
 
@@ -110,7 +110,7 @@ class App {
     this.#section = Object.hasOwn(VIEWS, section) ? section : "inbox";
     this.#wait = 500;
     for (const link of nav.children) link.ariaCurrent = link.hash === `#${this.#section}` ? "page" : null;
-    this.#widget.hidden = this.#section !== "inbox";
+    this.#widget.hidden = true;
     this.#showCount();
     view.ariaBusy = "true";
     view.replaceChildren(h("div", { class: "skeleton" }), h("div", { class: "skeleton" }));
@@ -129,6 +129,7 @@ class App {
     });
     if (drawing !== this.#drawing || !nodes) return;
     view.ariaBusy = null;
+    this.#widget.hidden = this.#section !== "inbox";
     redraw(nodes.filter(Boolean));
   }
 

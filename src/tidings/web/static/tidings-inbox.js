@@ -6,10 +6,11 @@ import { TEXTS, ago, h, icon, preferenceBoxes } from "./tidings-parts.js";
 const BELL = "M5 17h14l-1.5-2.5V10a5.5 5.5 0 0 0-11 0v4.5zM10 20.5h4";
 const CHECK = "m5 12.5 4.5 4.5L19 7.5";
 const CHECKS = "m2 12.5 4.5 4.5L16 7.5M12 16.5l.5.5L22 7.5";
-const DOT = "M12 8a4 4 0 1 0 0 8 4 4 0 0 0 0-8";
+const ENVELOPE = "M3 6h18v12H3zM3 7l9 6.5L21 7";
 const SLIDERS = "M4 8h16M4 16h16M9 5v6M15 13v6";
 const TRASH = "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13";
 const LONG_BODY = /^(.{280}|(.*?\n){4})/s;
+const LONG_TITLE = 160;
 const MARGIN = 8;
 
 // A constructed sheet needs nothing of the page's Content-Security-Policy.
@@ -55,7 +56,7 @@ a:hover { text-decoration: underline; }
 [part=body], time, small, [part=empty] { color: var(--_soft); }
 [part=body] { white-space: pre-line; }
 time { font-size: .87em; }
-.clamp { display: -webkit-box; overflow: hidden; -webkit-box-orient: vertical; -webkit-line-clamp: 3; }
+.long [part=title] span, .long [part=body] { display: -webkit-box; overflow: hidden; -webkit-box-orient: vertical; -webkit-line-clamp: 3; }
 [part=expand] { position: relative; justify-self: start; min-height: 24px; color: var(--_accent); }
 [part=more] { width: 100%; padding: .75em; border-radius: 0; color: var(--_accent); text-align: center; }
 [part=empty] { padding: 3em 1em; text-align: center; }
@@ -313,12 +314,12 @@ export class TidingsInbox extends HTMLElement {
     const link = href && { href, target: this.getAttribute("target"), rel: "noreferrer", onauxclick: open };
     const state = h("span", { class: "unseen", id: `state-${id}` });
     const heading = h(href ? "a" : "button", { part: "title", id: `title-${id}`, dir: "auto", "aria-describedby": state.id, onclick: open, ...link },
-      title || this.#text("untitled"),
+      h("span", null, title || this.#text("untitled")),
     );
-    const isLong = LONG_BODY.test(body ?? "");
-    const words = body && h("p", { part: "body", dir: "auto", class: isLong && "clamp" }, body);
+    const isLong = title?.length > LONG_TITLE || LONG_BODY.test(body ?? "");
+    const words = body && h("p", { part: "body", dir: "auto" }, body);
     const expand = ({ target }) => {
-      words.className = "";
+      target.parentNode.className = "";
       heading.focus({ preventScroll: true });
       target.remove();
     };
@@ -330,7 +331,7 @@ export class TidingsInbox extends HTMLElement {
       item,
       time,
       element: h("li", null,
-        h("div", null, heading, state, words, isLong && h("button", { part: "expand", onclick: expand }, this.#text("expand")), time),
+        h("div", { class: isLong && "long" }, heading, state, words, isLong && h("button", { part: "expand", onclick: expand }, this.#text("expand")), time),
         mark, remove,
       ),
       show: (item) => {
@@ -338,7 +339,7 @@ export class TidingsInbox extends HTMLElement {
         row.element.part = item.read ? "item" : "item unread";
         state.textContent = item.read ? "" : this.#text("unread");
         mark.title = mark.ariaLabel = this.#text(item.read ? "markUnread" : "markRead");
-        mark.replaceChildren(icon(item.read ? DOT : CHECK));
+        mark.replaceChildren(icon(item.read ? ENVELOPE : CHECK));
       },
     };
     return row;
