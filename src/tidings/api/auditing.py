@@ -17,7 +17,7 @@ _CHANGES_NOTHING = re.compile(r"GET .*|.*/(preview|check|read)")
 _ROUTINE = re.compile(
     r"""PUT\ /v1/users/{user}(/preferences)?
     | .*/(inbox|devices|blocks|followers|subscribers|watches|tokens|sessions|posts)\b.*
-    | POST\ /v1/(links|links/batch|prices|products) | .*\ /ntfy.*""",
+    | POST\ /v1/(links|links/batch|prices|products)""",
     re.VERBOSE,
 )
 # The parts of a path, a query, a body or a reply whose values are recorded. None of them is a secret.

@@ -50,10 +50,7 @@ async def app_picker(visit: Visit) -> Content:
 
 @routes.form("/console/switch", page=app_picker)
 async def switch_app(visit: Visit) -> Content:
-    call = visit.call
-    caller = await call.services.keyring.identify(visit.session.key, visit.form.get("app"))
-    sealed = call.core.signer.seal(sessions.APP, caller.app_name)
-    return redirect("/console", sessions.set_cookie(call, sessions.APP, sealed, sessions.LIFETIME))
+    return redirect("/console", await sessions.switch_app(visit.call, visit.session, visit.form.get("app")))
 
 
 @routes.add("POST /console/sign-out", access=Access.OPEN)

@@ -49,9 +49,14 @@ async def resume(call: Call) -> Session | None:
         caller = await keyring.identify(key, None)
     except Unauthorized:
         return None
-    if caller.scope == "operator" and (app := signer.unseal(APP, cookie(call, APP), str)):
+    if caller.scope == "operator" and (app := signer.unseal(f"app {token}", cookie(call, APP), str)):
         caller = await keyring.identify(key, app)
     return Session(token, key, caller)
+
+
+async def switch_app(call: Call, session: Session, app: str) -> Header:
+    caller = await call.services.keyring.identify(session.key, app)
+    return set_cookie(call, APP, call.core.signer.seal(f"app {session.token}", caller.app_name), LIFETIME)
 
 
 async def end(call: Call) -> Header:

@@ -42,18 +42,20 @@ function start() {
 const fill = (frame) => frame.contentWindow.postMessage(frame.dataset.markup, "*");
 
 async function refresh() {
-  const inUse = (part) => part.querySelector(":focus-visible, dialog[open], details[open], [aria-busy]");
+  const inUse = (part) => part.querySelector(":active, :focus-visible, dialog[open], details[open], [aria-busy]");
   const parts = all("[data-live]");
   if (parts.length && !document.hidden) {
     const reply = await fetch(document.body.dataset.address, { headers: { "tidings-refresh": "1" } }).catch(() => null);
-    if (reply?.redirected) return location.assign(document.body.dataset.address);
-    const page = reply?.ok && parse(await reply.text().catch(() => ""));
+    const html = reply?.ok && (await reply.text().catch(() => null));
+    const page = html && parse(html);
+    // It has become another page: the session has ended, say, or the first notification has come.
+    if (page && page.title !== document.title) return location.replace(document.body.dataset.address);
     for (const part of parts) {
       const fresh = page && page.getElementById(part.id);
       part.classList.toggle("stale", !fresh);
       if (!fresh || inUse(part) || String(getSelection())) continue;
       localise(fresh);
-      part.replaceWith(fresh);
+      if (!part.isEqualNode(fresh)) part.replaceWith(fresh);
     }
   }
   scheduleRefresh();
