@@ -1,0 +1,1 @@
+"""Reads what ntfy's publishers send, and answers as they expect."""
