@@ -1,7 +1,9 @@
 """What the fixture `tidings` lets a test see."""
 
 import socket
+from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 
 from tidings.simulator import ANY
@@ -63,3 +65,37 @@ def test_common_mistakes_are_explained(tidings):
 def test_a_server_that_cannot_start_says_why():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SandboxFailed, match="Cannot listen"):
         Sandbox(port=taken.getsockname()[1]).__enter__()
+
+
+def test_templates_and_tracked_links_are_seen_as_the_recipient_gets_them(tidings):
+    tidings.add_user("ada", name="Ada", devices=["apns"])
+    words = {"title": "Hi {{ user.name }}", "url": "https://example.com/{{ user.id }}"}
+    tidings.client.set_template("hi", **words, body="See https://example.com/a?b=1&c=2.", category="promo")
+    to = {"users": ["ada"]}
+    tidings.client.send(to=to, template="hi", channels=["inbox", "push", "email"], track_links=True)
+
+    item = tidings.assert_sent("ada", "inbox", title="Hi Ada", category="promo")
+    assert (item.url, item.links) == ("https://example.com/ada", ["https://example.com/a?b=1&c=2"])
+    visited = [tidings.assert_sent("ada", "push").url, tidings.assert_sent("ada", "email").links[0]]
+    assert all(url.startswith(tidings.url) for url in visited)
+    targets = {httpx.get(url, trust_env=False).headers["location"] for url in visited}
+    assert targets == {item.url, *item.links}
+    tidings.assert_not_sent(category="receipt")
+
+
+def test_what_preferences_quiet_hours_and_digests_hold_back_is_not_waited_for(tidings):
+    now = datetime.now(UTC)
+    night = {"start": f"{now - timedelta(hours=1):%H:%M}", "end": f"{now + timedelta(hours=1):%H:%M}"}
+    tidings.add_user("ada", devices=["apns"], timezone="UTC", quiet_hours=night)
+    tidings.client.set_preferences("ada", channels={"sms": False})
+    to = {"users": ["ada"]}
+    tidings.client.send(to=to, title="Hi", channels=["push", "sms"])
+    assert tidings.assert_held("ada", "push", reason="quiet_hours").scheduled_for > now
+    assert tidings.assert_held("ada", "sms").status == "suppressed"
+    with pytest.raises(AssertionError, match=r"(?s)Expected one held delivery .* found 0.*quiet_hours"):
+        tidings.assert_held("ada", reason="muted")
+
+    tidings.clear()
+    tidings.client.send(to=to, title="Like", channels=["email"], digest={"key": "likes", "window": 3600})
+    assert tidings.assert_held("ada").reason == "digest"
+    tidings.assert_not_sent()

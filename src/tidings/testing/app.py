@@ -16,6 +16,7 @@ from tidings.testing.outside import Outside
 CHANNELS = ("inbox", "push", "email", "sms", "webhook", "chat")
 
 _REACHED = ("dispatched", "delivered", "opened")
+_MEANT_TO_WAIT = ("quiet_hours", "digest")
 _MOST_SHOWN = 20
 # Keeps this module out of pytest's tracebacks, so that a failure points at the test's own line.
 __tracebackhide__ = True
@@ -29,6 +30,7 @@ class SandboxApp:
         self.timeout = 10.0
         self.arrivals = Arrivals(client, simulators)
         self._cleared = 0
+        self._cleared_deliveries: set[str] = set()
         self._numbers = itertools.count(1)
 
     def add_user(self, user: Id, *, devices: Iterable[str] = (), **profile: Unpack[Profile]) -> User:
@@ -42,8 +44,8 @@ class SandboxApp:
         return saved
 
     def settle(self) -> None:
-        """Waits until nothing is pending, except what is scheduled for later or paused by its id."""
-        settled = self._eventually(lambda: not any(map(_is_busy, self.client.notifications())))
+        """Waits until nothing is pending, except what is paused by its id or is meant to wait."""
+        settled = self._eventually(lambda: not any(map(self._is_busy, self.client.notifications())))
         self.arrivals.catch_up()
         if not settled:
             raise AssertionError(f"Tidings is still sending after {self.timeout:g} s.{self._account()}")
@@ -55,6 +57,7 @@ class SandboxApp:
         *,
         address: str | None = None,
         title: str | None = None,
+        category: str | None = None,
         containing: str | None = None,
     ) -> list[Message]:
         """Settles, and returns the messages that match: one for each device that was reached."""
@@ -62,7 +65,7 @@ class SandboxApp:
             raise ValueError(f"There is no channel {channel!r}. Choose from {', '.join(CHANNELS)}.")
         self.settle()
         user = None if user is None else str(user)
-        wanted = {"user": user, "channel": channel, "address": address, "title": title}
+        wanted = {"user": user, "channel": channel, "address": address, "title": title, "category": category}
         return [
             message
             for message in self.arrivals.messages[self._cleared :]
@@ -81,6 +84,23 @@ class SandboxApp:
         if found := self.sent(user, channel, **where):
             raise self._mismatch("no message", len(found), {"user": user, "channel": channel, **where})
 
+    def assert_held(self, user: Id, channel: str | None = None, *, reason: str | None = None) -> Delivery:
+        """Returns the one delivery that has not reached the user, for a `reason` such as "quiet_hours"."""
+        self.settle()
+        found = [
+            delivery
+            for delivery in self.arrivals.deliveries.values()
+            if delivery.user == str(user)
+            and delivery.status not in _REACHED
+            and delivery.id not in self._cleared_deliveries
+            and channel in (None, delivery.channel)
+            and reason in (None, delivery.reason)
+        ]
+        if len(found) != 1:
+            where: dict[str, object] = {"user": user, "channel": channel, "reason": reason}
+            raise self._mismatch("one held delivery", len(found), where)
+        return found[0]
+
     def wait_for(self, user: Id | None = None, channel: str | None = None, **where: str) -> Message:
         """As `assert_sent`, for a message that the server has yet to make, such as a price alert."""
         self._eventually(lambda: self.sent(user, channel, **where))
@@ -95,6 +115,14 @@ class SandboxApp:
         """Settles, and leaves all messages so far out of later assertions."""
         self.settle()
         self._cleared = len(self.arrivals.messages)
+        self._cleared_deliveries = set(self.arrivals.deliveries)
+
+    def _is_busy(self, sent: Notification) -> bool:
+        if sent.state != "sending":
+            return False
+        if not sent.started_at or sent.count("queued") or not sent.count("scheduled", "delayed"):
+            return True
+        return any(d.reason not in _MEANT_TO_WAIT for d in self.client.deliveries(sent.id, status="delayed"))
 
     def _eventually(self, check: Callable[[], object]) -> bool:
         deadline, pause = time.monotonic() + self.timeout, 0.005
@@ -130,15 +158,6 @@ class SandboxApp:
         return (
             f"{delivery.channel} to {delivery.user or delivery.address}: {sent.title or sent.body!r} is {why}"
         )
-
-
-def _is_busy(notification: Notification) -> bool:
-    only_escalation_is_left = (
-        notification.started_at
-        and notification.count("scheduled")
-        and not notification.count("queued", "delayed")
-    )
-    return notification.state == "sending" and not only_escalation_is_left
 
 
 def _listed(heading: str, lines: list[str]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tidings.client import Tidings
-from tidings.client.models import Delivery, Notification
+from tidings.client.models import Delivery, InboxItem, Notification
 from tidings.testing import messages
 from tidings.testing.messages import Message
 from tidings.testing.outside import Outside
@@ -37,12 +37,17 @@ class Arrivals:
                 is_there = delivery.channel == "inbox" and delivery.status in ("delivered", "opened")
                 if is_there and delivery.id not in self._in_inboxes:
                     self._in_inboxes.add(delivery.id)
-                    title, body = notification.title, notification.body
-                    in_inboxes.append(Message("inbox", "inbox", title, body, delivery=delivery.id))
+                    in_inboxes.append(self._inbox_message(notification, delivery))
 
         new = [self._placed(message) for message in in_inboxes + arrived]
         self.messages += new
         return new
+
+    def _inbox_message(self, sent: Notification, delivery: Delivery) -> Message:
+        shown: Notification | InboxItem = sent
+        if sent.template and delivery.user:  # Only the item has the words as they were rendered.
+            shown = next((item for item in self._client.inbox(delivery.user) if item.id == sent.id), sent)
+        return Message("inbox", "inbox", shown.title, shown.body, url=shown.url, delivery=delivery.id)
 
     def _placed(self, message: Message) -> Message:
         if message.channel == "chat":
@@ -50,7 +55,10 @@ class Arrivals:
         if (delivery := self.deliveries.get(message.delivery or "")) is None:
             return message
         sent = self.notifications[delivery.notification]
-        if message.service == "onesignal" and not (message.title or sent.body):
+        if message.service == "onesignal" and not (message.title or sent.body or sent.template):
             # A title on its own travels as the contents.
             message = replace(message, title=message.body, body=None)
-        return replace(message, user=delivery.user, notification=sent.id, url=sent.url, data=sent.data)
+        url = message.url or sent.url
+        return replace(
+            message, user=delivery.user, notification=sent.id, category=sent.category, url=url, data=sent.data
+        )

@@ -1,11 +1,16 @@
 """What arrived, in one shape for every channel."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from html import unescape
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from tidings import simulator
+
+# A sentence's own punctuation is no part of a URL at its end.
+_URL = re.compile(r"""https?://[^\s<>"']*[^\s<>"'.,;:!?)]""")
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class Message:
     delivery: str | None = field(default=None, repr=False)
     # The send's own, except in chat, whose messages name no delivery.
     notification: str | None = None
+    category: str | None = None
     url: str | None = None
     data: dict[str, Any] = field(default_factory=dict)
     attachments: dict[str, bytes] = field(default_factory=dict, repr=False)
@@ -31,6 +37,12 @@ class Message:
     @property
     def text(self) -> str:
         return "\n".join(filter(None, (self.title, self.body, self.html)))
+
+    @property
+    def links(self) -> list[str]:
+        """Each URL in its text once, as the recipient would open it."""
+        parts = (self.title, self.body, unescape(self.html or ""))
+        return list(dict.fromkeys(_URL.findall("\n".join(filter(None, parts)))))
 
 
 def read(service: str, arrival: Any) -> Message:
@@ -48,8 +60,8 @@ def _at(payload: Any, *path: str | int) -> Any:
 
 
 def _push(text: Any, carried: Any) -> dict[str, Any]:
-    title, body = _at(text, "title"), _at(text, "body")
-    return {"channel": "push", "title": title, "body": body, "delivery": _at(carried, "delivery")}
+    words = {name: _at(text, name) for name in ("title", "body")}
+    return {"channel": "push", **words, "url": _at(carried, "url"), "delivery": _at(carried, "delivery")}
 
 
 def _onesignal(push: simulator.OneSignalPush) -> dict[str, Any]:
@@ -80,7 +92,8 @@ def _sms(sms: simulator.Sms) -> dict[str, Any]:
 
 
 def _webhook(call: simulator.Call) -> dict[str, Any]:
-    return _push(_at(call.payload, "data"), {"delivery": call.id}) | {"channel": "webhook"}
+    data = _at(call.payload, "data")
+    return _push(data, data) | {"channel": "webhook", "delivery": call.id}
 
 
 def _chat(post: simulator.Post) -> dict[str, Any]:

@@ -101,6 +101,7 @@ class Sandbox:
             "NETWORK__ALLOW": f"{_HOST}/32",
             "NETWORK__PUBLIC": "false",
             "NETWORK__CA_FILE": self._credentials.ca_file,
+            "HTTP__CORS_ORIGINS": "*",
             "RETRY__BASE_DELAY": 0.05,
             "RETRY__MAX_RETRIES": 3,
             "CRAWLER__INTERVAL": 0.5,
