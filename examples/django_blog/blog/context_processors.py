@@ -1,0 +1,5 @@
+from django.conf import settings
+
+
+def tidings_url(request):
+    return {"tidings_url": settings.TIDINGS_URL}
