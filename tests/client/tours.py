@@ -166,8 +166,7 @@ def links(sdk, app):
 def prices(sdk, app):
     with running(shop := ShopSimulator()):
         kettle, lamp = shop.url("/kettle"), shop.sell("/lamp", "12.50")
-        shop.fail("/robots.txt")  # Or the page would wait five seconds for its turn.
-        assert "robots.txt" in sdk.read_price(lamp).reason
+        assert sdk.read_price(lamp).price == Decimal("12.50")
         assert sdk.feed_prices([{"url": kettle, "price": Decimal(50), "currency": "EUR"}]).accepted == 1
         watch = sdk.watch("ada", kettle, target_price="40")
         assert sdk.watch_many([{"user": "bob", "url": kettle}]).accepted == 1
