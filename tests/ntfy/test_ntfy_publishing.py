@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tidings.api.ntfy.delays import end_of
+from tidings.api.routes.ntfy import routes
 
 
 def refused(response, code, words):
@@ -69,9 +70,12 @@ def test_a_key_is_a_token_a_password_or_in_the_query(api, key, publisher):
 def test_nothing_but_a_key_that_may_send_publishes(api, key, publisher):
     del publisher.headers["Authorization"]
     token = api.post("/v1/users/ada/tokens")["token"]
-    for path in ("/ntfy/alerts", "/ntfy/", "/"):
+    for route in routes:
+        path = route.path.format(topic="alerts")
         for header in ("", "Basic !", "Basic w6Q=", f"Digest {key}", "Bearer wrong", f"Bearer {token}"):
-            response = publisher.post(path, json={"topic": "alerts"}, headers={"Authorization": header})
+            response = publisher.request(
+                route.method, path, json={"topic": "alerts"}, headers={"Authorization": header}
+            )
             refused(response, 40101, "key")
             assert response.headers["www-authenticate"] == "Bearer"
     refused(publisher.post("/ntfy/alerts?auth=ä"), 40101, "key")
