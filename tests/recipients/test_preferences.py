@@ -215,17 +215,24 @@ def test_a_bare_address_leaves_a_category_and_a_subscriber_may_leave_the_topic_i
     assert mail(to={"users": ["ada"]}) == SENT
 
 
-def test_a_required_category_skips_unsubscribes_but_not_complaints_or_quiet_hours(world):
+def test_a_required_category_skips_unsubscribes_and_complaints_but_not_bounces_or_quiet_hours(world):
     w = world()
-    w.add("ada", "bob", "cy", topics=["news"])
+    w.add("ada", "bob", "cy", "di", topics=["news"])
+    w.post("/v1/bounces", {"event": "hard_bounce", "address": "di@example.com"})
     w.put("/v1/categories/terms", {"required": True})
     w.upload("email\nada@example.com\n", **{"as": "unsubscribed"})
     w.post("/v1/bounces", {"event": "complaint", "address": "bob@example.com"})
     w.put("/v1/users/cy", {"quiet_hours": LUNCH})
     sent = w.push(topics=["news"], channels=["email"], category="terms")
-    assert list(w.outcomes(sent).values()) == [SENT, ("suppressed", "complaint"), ("delayed", "quiet_hours")]
+    assert list(w.outcomes(sent).values()) == [
+        SENT,
+        SENT,
+        ("delayed", "quiet_hours"),
+        ("suppressed", "hard_bounce"),
+    ]
+    assert w.outcome(w.push("bob", channels=["email"], category="promo")) == ("suppressed", "complaint")
     w.wait(HOUR)
-    assert [letter.message["List-Unsubscribe"] for letter in w.smtp.received] == [None, None]
+    assert [letter.message["List-Unsubscribe"] for letter in w.smtp.received] == [None] * 3
 
 
 def test_without_a_public_url_mail_of_a_category_goes_with_no_link(world):

@@ -73,7 +73,7 @@ class Case:
     targets: list[Target]
     cleared: list[tuple[Target, Recipient]] = field(default_factory=list)
     refused: list[tuple[Target, str]] = field(default_factory=list)
-    # Critical, or of a required category: preferences and unsubscribes do not stop it.
+    # Critical, or of a required category: preferences, unsubscribes and complaints do not stop it.
     essential: bool = False
 
     def refuse(self, reasons: dict[int, str]) -> None:
@@ -291,7 +291,7 @@ def _way_out(case: Case) -> tuple[tuple[int, ...], tuple[str, ...], bool] | None
 
 def _suppression(tx: Tx, case: Case, user: int, scopes: dict[int, str]) -> str | None:
     plan = case.notification.plan
-    spared = suppressions.COMPLAINT if plan.critical else None
+    spared = suppressions.COMPLAINT if case.essential else None
     if stops := [scope for scope in scopes if scope < suppressions.EVERY_TOPIC and scope != spared]:
         return scopes[min(stops)]
     if case.essential or plan.members:

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from tidings import clock, inputs
 from tidings.actions import rehearsing, statuses, steering, views
+from tidings.api import idempotency
 from tidings.api.call import Call, Paging, Problem
 from tidings.api.routing import Access, Content, Routes
 from tidings.deliveries import notifications
@@ -17,7 +18,7 @@ from tidings.errors import Invalid, TidingsError
 from tidings.inputs import Input
 from tidings.pipeline import control
 from tidings.pipeline.accept import Receipt
-from tidings.pipeline.requests import ChannelName, Post, Send, check_idempotency_key
+from tidings.pipeline.requests import ChannelName, Post, Send
 from tidings.storage.transaction import Tx
 
 routes = Routes("Sending")
@@ -79,10 +80,7 @@ async def send(call: Call, body: Send) -> Receipt:
     """
     if body.dry_run:
         return await _dry_run(call, body, None)
-    if (key := _idempotency_key(call)) is not None:
-        if body.idempotency_key not in (None, key):
-            raise Invalid("`idempotency_key` differs from the header `Idempotency-Key`. Give one of them.")
-        body.idempotency_key = key
+    body.idempotency_key = idempotency.key_of(call, body.idempotency_key)
     return await call.services.acceptor.submit(call.caller, body)
 
 
@@ -94,7 +92,7 @@ async def send_batch(call: Call) -> BatchReceipt:
 
     Each item is stored or refused on its own. The header `Idempotency-Key` covers the items that have no key.
     """
-    key = _idempotency_key(call)
+    key = idempotency.key_of(call)
 
     async def submit(index: int, raw: msgspec.Raw) -> BatchItem:
         try:
@@ -216,13 +214,3 @@ async def retract(call: Call, notification: int) -> None:
 async def _dry_run(call: Call, send: Send, post: str | None) -> Receipt:
     result = await rehearsing.dry_run(call.core, call.services.acceptor, call.caller, send, post)
     return cast(Receipt, Content("application/json", msgspec.json.encode(result)))
-
-
-def _idempotency_key(call: Call) -> str | None:
-    key = call.header(b"idempotency-key")
-    try:
-        if key is not None:
-            check_idempotency_key("Idempotency-Key", key)
-    except ValueError as error:
-        raise Invalid(f"{error}.") from None
-    return key
