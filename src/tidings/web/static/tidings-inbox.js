@@ -49,7 +49,7 @@ li + li, [part=more], fieldset + fieldset { border-top: 1px solid var(--_line); 
 li > div { display: grid; flex: 1; grid-template-columns: minmax(0, 1fr); gap: .15em; overflow: hidden; }
 li > button { margin-top: -.45em; }
 [part~=unread] { background: color-mix(in srgb, var(--_accent) 5%, transparent); }
-[part~=unread]::before { content: ""; position: absolute; top: 1.25em; inset-inline-start: .75em; width: .5em; height: .5em; border: .25em solid var(--_accent); border-radius: 50%; box-sizing: border-box; }
+[part~=unread]::before { content: ""; position: absolute; top: 1.25em; inset-inline-start: .75em; width: .5em; height: .5em; border: .25em solid var(--_accent); border-radius: 50%; background: var(--_accent); box-sizing: border-box; }
 [part~=unread] [part=title] { font-weight: 600; }
 a::after { content: ""; position: absolute; inset: 0; }
 a:hover { text-decoration: underline; }
