@@ -39,11 +39,13 @@ OPERATOR_ONLY = {
     *("POST /v1/keys", "GET /v1/keys", "DELETE /v1/keys/{key}", "GET /metrics"),
     "GET /v1/prices/hosts",
 }
+# These take the key as a password too. tests/ntfy shows that nothing else opens them.
+NTFY = {f"{route.method} {route.path}" for route in ALL_ROUTES if route.tag == "ntfy"}
 # These take a cookie, or are the recipient's app, which holds no data. Each has its own test below.
-PAGES = {f"{route.method} {route.path}" for route in ALL_ROUTES if route.zone}
+PAGES = {f"{route.method} {route.path}" for route in ALL_ROUTES if route.zone} - NTFY
 CONSOLE = {line for line in PAGES if line.split("/")[1] == "console"}
 CONSOLE_DOORS = {"GET /console/sign-in", "POST /console/sign-in", "POST /console/sign-out", "GET /console/"}
-EVERY = {f"{route.method} {route.path}" for route in ALL_ROUTES} - PAGES
+EVERY = {f"{route.method} {route.path}" for route in ALL_ROUTES} - PAGES - NTFY
 ME = {line for line in EVERY if line.split("/")[1:3] == ["v1", "me"]}
 FOR_APPS = EVERY - OPEN - OPERATOR_ONLY - ME
 ENDLESS = {"GET /v1/me/stream", "GET /v1/me/socket"}

@@ -1,6 +1,7 @@
 """Takes a send in. The answer comes after the commit that stores it together with its first jobs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from typing import cast
 
@@ -89,11 +90,35 @@ class Acceptor:
 
     def send_within(self, tx: Tx, app: int, send: Send, numbers: list[int]) -> int:
         """Stores a send as part of another change, and returns its id. These users must exist."""
+        return self._store(tx, [self._to_numbers(tx, app, send, numbers)])[0][1].id
+
+    @contextmanager
+    def sending_within(self, tx: Tx) -> Iterator[Callable[[int, Send, list[int]], None]]:
+        """As `send_within` for many. Each is checked as it is given, and they are stored together."""
+        waiting: list[_Submission] = []
+        audience = 0
+
+        def add(app: int, send: Send, numbers: list[int]) -> None:
+            nonlocal audience
+            submission = self._to_numbers(tx, app, send, numbers)
+            # No more at once than start at once, so that they stay in order.
+            if waiting and audience + len(numbers) > _EXPANDED_AT_ONCE:
+                self._store(tx, waiting)
+                waiting.clear()
+                audience = 0
+            waiting.append(submission)
+            audience += len(numbers)
+
+        yield add
+        if waiting:
+            self._store(tx, waiting)
+
+    def _to_numbers(self, tx: Tx, app: int, send: Send, numbers: list[int]) -> _Submission:
         names = planning.template_names(send, ())
         found = [self._core.templates.find(tx, app, name) if name else None for name in names.values()]
         submission = self._submission(Caller(app, "", "full"), send, planning.presets((), names, found), None)
         submission.plan.users = tuple(sorted(set(numbers)))
-        return self._store(tx, [submission])[0][1].id
+        return submission
 
     def rehearse(self, tx: Tx, caller: Caller, send: Send, given: Presets, post: str | None) -> Receipt:
         """Stores a send as if it were due now, for a caller who rolls that back."""
