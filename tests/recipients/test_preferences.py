@@ -275,3 +275,18 @@ def test_a_csv_file_has_a_column_for_each_choice(api):
         file = {"content": f"id,{unclear}\nada,no\n", "headers": {"Content-Type": "text/csv"}}
         response = api.http.post("/v1/users/import", **file)
         assert (response.status_code, unclear in response.json()["detail"]) == (422, True)
+
+
+def test_a_broadcast_is_counted_at_once_though_some_have_the_inbox_off(world):
+    w = world(fanout={"merge_on_read_above": 0})
+    w.subscribe("news", ["ada", "bob", "cy", "di", "eve", "flo"])
+    for user in ("ada", "bob", "cy", "outsider"):
+        w.prefer(user, channels={"inbox": False})
+    w.put("/v1/topics/news/subscribers/bob", {"muted": True})
+    w.put("/v1/users/cy/blocks/author")
+    w.prefer("di", categories={"promo": {"inbox": False}})
+    w.prefer("eve", categories={"other": {"inbox": False}})
+    send = {"to": {"topics": ["news"]}, "title": "Hi", "channels": ["inbox"], "category": "promo"}
+    receipt = w.post("/v1/notifications", send | {"actor": "author"})
+    assert receipt["state"] == "done"
+    assert audited(w, receipt["id"]) == {"inbox": {"delivered": 2, "suppressed": 4}}

@@ -216,3 +216,15 @@ def test_a_crash_resets_no_window_and_loses_nothing_that_waits(launch, outside):
     waiting.append(deferred())
     assert len(outside.apns.received) == 2
     assert server.sql("SELECT notification_id FROM waiting ORDER BY 1") == [(int(n),) for n in waiting]
+
+
+def test_no_task_can_hold_up_the_timers_of_limits_and_digests(world):
+    w = world(limits={"per_user": "1/minute"})
+    w.add("ada", "bob")
+    w.burst("ada", "12")
+    w.push("bob", digest={"key": "k", "window": 30})
+    assert "timers" not in [lane["task"] for lane in w.items("/v1/queues")]
+    w.post("/v1/queues/pause", {"task": "timers"})
+    assert w.post("/v1/queues/cancel", {"task": "timers"}) == {"notifications": 0}
+    w.wait(61)
+    assert (w.titles("ada"), w.titles("bob")) == (["1", "2"], ["Hello"])

@@ -75,6 +75,10 @@ def concerns_inbox(chosen: Preferences | PreferenceChanges) -> bool:
     return any(each is None or "inbox" in each for each in (chosen.channels, *chosen.categories.values()))
 
 
+def _switches_inbox_off(chosen: Preferences) -> bool:
+    return any(each.get("inbox") is False for each in (chosen.channels, *chosen.categories.values()))
+
+
 def of_user(tx: Tx, user: int) -> Preferences:
     return of_users(tx, [user]).get(user) or Preferences()
 
@@ -100,18 +104,30 @@ def on_inbox(tx: Tx, users: list[int]) -> dict[int, str]:
     return dict(tx.all(tuple[int, str], sql, users=users)) if users else {}
 
 
+def with_inbox_off(tx: Tx, app: int, limit: int) -> dict[int, str]:
+    """The choices of the app's users who have switched the inbox off, even if only for some category."""
+    sql = "SELECT user_no, choices FROM preferences WHERE inbox_off_in = :app LIMIT :limit"
+    return dict(tx.all(tuple[int, str], sql, app=app, limit=limit))
+
+
 def save(tx: Tx, by_user: dict[int, Preferences]) -> None:
     tx.run_batch(
-        """INSERT INTO preferences SELECT r.*, NULL FROM ROWS(:batch, u INT, on_inbox INT, choices TEXT) r
+        """INSERT INTO preferences SELECT u, on_inbox, choices, NULL,
+            CASE WHEN is_off = 1 THEN (SELECT app_id FROM users WHERE number = r.u) END
+        FROM ROWS(:batch, u INT, on_inbox INT, is_off INT, choices TEXT) r
         WHERE true ON CONFLICT (user_no) DO UPDATE
-        SET on_inbox = excluded.on_inbox, choices = excluded.choices""",
-        [(user, int(concerns_inbox(chosen)), to_json(chosen)) for user, chosen in by_user.items()],
+        SET on_inbox = excluded.on_inbox, choices = excluded.choices, inbox_off_in = excluded.inbox_off_in""",
+        [
+            (user, int(concerns_inbox(chosen)), int(_switches_inbox_off(chosen)), to_json(chosen))
+            for user, chosen in by_user.items()
+        ],
     )
 
 
 def save_quiet_hours(tx: Tx, by_user: dict[int, str | None]) -> None:
     tx.run_batch(
-        """INSERT INTO preferences SELECT u, 0, NULL, quiet FROM ROWS(:batch, u INT, quiet TEXT) r
+        """INSERT INTO preferences (user_no, on_inbox, quiet)
+        SELECT u, 0, quiet FROM ROWS(:batch, u INT, quiet TEXT) r
         WHERE true ON CONFLICT (user_no) DO UPDATE SET quiet = excluded.quiet""",
         list(by_user.items()),
     )

@@ -27,7 +27,7 @@ from tidings.templates import store as templates
 
 # Recipients in a send job at most, which is also one turn of a lane.
 JOB_SIZE = 100
-# The task of the lane in which limits and digests keep their time.
+# Limits and digests keep their time in a lane with this origin and no task, so no task can share or steer it.
 _TIMERS = "timers"
 
 
@@ -272,7 +272,7 @@ class Ledger:
         return [
             Job(
                 0,
-                Lane(app, Priority.normal, _TIMERS, EXPANSION).key,
+                Lane(app, Priority.normal, "", EXPANSION, _TIMERS).key,
                 0,
                 Kind.WAKE,
                 0,

@@ -21,6 +21,8 @@ from tidings.storage.transaction import Tx
 T = TypeVar("T")
 
 COPY_ROWS = 1000
+# With more of an app's users than this who have switched the inbox off, a walk counts each broadcast.
+_COUNTED_AT_ONCE = 10_000
 
 
 class Behind(Exception):
@@ -44,14 +46,20 @@ def publish(ledger: Ledger, entry: Entry, *, at_start: bool) -> bool:
         _copy(tx, [(position, entry.id, user, refused.get(user)) for user in named.users])
         shown = [user for user in named.users if user not in refused]
         tx.after_commit(ledger.core.pubsub.publish, news.ARRIVED, [(position, shown)])
-    if plan.users or len(progress.topics) > 1 or not at_start or preferences.any_on_inbox(tx):
+    if plan.users or len(progress.topics) > 1 or not at_start:
+        return False
+    # What is off by default is never merged, so only a choice can keep this out of an inbox.
+    chosen = preferences.with_inbox_off(tx, entry.app, _COUNTED_AT_ONCE + 1)
+    if len(chosen) > _COUNTED_AT_ONCE:
         return False
 
     (topic,) = topics.by_id(tx, list(progress.topics))
     left_out = topic.muted
+    unwilling = {user for user, choices in chosen.items() if declines(entry, choices)}
     if plan.actor:
-        (blocked,) = blocks.around(tx, [(plan.actor, roster.FIRST, roster.LAST)])
-        (edges,) = subscriptions.edges_among(tx, [(topic.id, 0, [plan.actor, *blocked])])
+        unwilling.update([plan.actor], *blocks.around(tx, [(plan.actor, roster.FIRST, roster.LAST)]))
+    if unwilling:
+        (edges,) = subscriptions.edges_among(tx, [(topic.id, 0, sorted(unwilling))])
         left_out += sum(flags < MUTED for _, flags in edges)
     entry.count(Channel.inbox, Status.suppressed, left_out)
     entry.count(Channel.inbox, Status.delivered, topic.subscribers - left_out)

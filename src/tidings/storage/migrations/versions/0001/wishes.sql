@@ -3,9 +3,11 @@ CREATE TABLE preferences (
     user_no {id},
     on_inbox SMALLINT NOT NULL,  -- whether any of the choices concerns the inbox
     choices TEXT,
-    quiet TEXT  -- like "22:00 07:00 Europe/Berlin", kept in step with the profile
+    quiet TEXT,  -- like "22:00 07:00 Europe/Berlin", kept in step with the profile
+    inbox_off_in BIGINT  -- the user's app, if any of the choices switches the inbox off
 );
 CREATE INDEX preferences_on_inbox ON preferences (user_no) WHERE on_inbox = 1;
+CREATE INDEX preferences_inbox_off ON preferences (inbox_off_in) WHERE inbox_off_in IS NOT NULL;
 
 CREATE TABLE categories (
     app_id BIGINT NOT NULL,
