@@ -1,13 +1,13 @@
+from console_steps import CLOSED_NETWORK, dialog, enter, field, fill, follow, points_at, press, row, says
 from playwright.sync_api import expect
 
-from console_steps import CLOSED_NETWORK, dialog, field, fill, follow, points_at, press, row, says
 from harness import Api
 
 
-def test_an_operator_makes_an_app_opens_registration_and_makes_a_key(launch, page, sign_in, tolerated):
+def test_an_operator_makes_an_app_opens_registration_and_makes_a_key(launch, page, tolerated):
     tolerated.append("status of 409")
     server = launch(network=CLOSED_NETWORK)
-    sign_in(server).goto(f"{server.url}/console/access")
+    enter(page, server, "access")
     press(page, "New app")
     fill(page, Name="default")
     press(page, "Create app")
@@ -41,10 +41,10 @@ def test_an_operator_makes_an_app_opens_registration_and_makes_a_key(launch, pag
     assert Api(server.url, key).http.get("/v1/topics").status_code == 401
 
 
-def test_an_apps_key_neither_sees_nor_does_what_only_an_operator_may(api, page, sign_in):
+def test_an_apps_key_neither_sees_nor_does_what_only_an_operator_may(api, page):
     key = api.post("/v1/keys", {"scope": "full"})
     before = api.items("/v1/keys"), api.items("/v1/apps")
-    sign_in(Api(api.url, key["key"])).goto(f"{api.url}/console/products")
+    enter(page, Api(api.url, key["key"]), "products")
     expect(page.get_by_role("link", name="Apps and keys")).to_have_count(0)
     expect(page.get_by_role("link", name="Crawled hosts")).to_have_count(0)
 

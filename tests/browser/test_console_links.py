@@ -1,6 +1,6 @@
+from console_steps import dialog, downloaded, enter, field, fill, follow, points_at, press, row, says, upload
 from playwright.sync_api import expect
 
-from console_steps import dialog, downloaded, field, fill, follow, points_at, press, row, says, upload
 from harness import eventually
 
 PHONE = (
@@ -8,9 +8,9 @@ PHONE = (
 )
 
 
-def test_a_link_is_made_once_counted_changed_and_deleted(api, page, sign_in, accessible, tolerated):
+def test_a_link_is_made_once_counted_changed_and_deleted(api, page, accessible, tolerated):
     tolerated.append("status of 422")
-    sign_in(api).goto(f"{api.url}/console/links")
+    enter(page, api, "links")
     press(page, "Shorten a URL")
     fill(page, URL="javascript:alert(1)", Title="Sale", Days_until_it_expires="3")
     press(page, "Create link")
@@ -47,8 +47,8 @@ def test_a_link_is_made_once_counted_changed_and_deleted(api, page, sign_in, acc
     expect(page.get_by_text("No links yet")).to_be_visible()
 
 
-def test_links_are_imported_searched_and_exported(api, page, sign_in):
-    sign_in(api).goto(f"{api.url}/console/links/-/import")
+def test_links_are_imported_searched_and_exported(api, page):
+    enter(page, api, "links/-/import")
     rows = "".join(f"{api.app}-{name},http://127.0.0.1:1/{name}\n" for name in ("lamp", "desk"))
     upload(page, "links.csv", f"alias,url\n{rows}")
     says(page, "Imported 2 links")

@@ -1,13 +1,14 @@
 """The pages about settings, on a phone in the dark, with the worst that a name can hold."""
 
-from console_steps import CLOSED_NETWORK
+from console_steps import CLOSED_NETWORK, enter
+
 from harness import segment
 
 ODD = "<img id=injected src=x>\"'`{{ 7*7 }} \u202eאבג مرحبا " + "W" * 140
 LONG_URL = "http://127.0.0.1:1/\"'><i id=injected>" + "w" * 900
 
 
-def test_odd_text_stays_text_and_breaks_no_layout(launch, new_context, sign_in, accessible):
+def test_odd_text_stays_text_and_breaks_no_layout(launch, new_context, accessible):
     server, odd = launch(network=CLOSED_NETWORK), segment(ODD)
     mail = {"type": "smtp", "host": "127.0.0.1", "port": 1, "from": "a@example.com", "footer": ODD}
     server.put(f"/v1/providers/{odd}", mail)
@@ -25,7 +26,8 @@ def test_odd_text_stays_text_and_breaks_no_layout(launch, new_context, sign_in, 
     server.post("/v1/keys", {"name": ODD, "app": server.post("/v1/apps", {"name": "W" * 64})["name"]})
 
     context = new_context(viewport={"width": 360, "height": 700}, color_scheme="dark")
-    page = sign_in(server, context.new_page())
+    page = context.new_page()
+    enter(page, server, "topics")
     for path in (
         *("topics", f"topics/{odd}", "suppressions"),
         *("templates", f"templates/{odd}", f"templates/{odd}/versions", "templates/-/categories"),

@@ -1,16 +1,19 @@
+from console_steps import CLOSED_NETWORK, dialog, enter, field, fill, follow, points_at, press, row, says
 from playwright.sync_api import expect
 
-from console_steps import CLOSED_NETWORK, dialog, field, fill, follow, points_at, press, row, says
+from harness import eventually
 from tidings.simulator import ShopSimulator, running
+from tidings.simulator.content import Content
+from tidings.simulator.shop import HTML
 
 
-def test_a_product_is_tried_listed_watched_and_given_a_rule(launch, page, sign_in, tolerated):
+def test_a_product_is_tried_listed_watched_and_given_a_rule(launch, page, tolerated):
     tolerated.append("status of 422")
     shop = ShopSimulator()
     with running(shop):
         url = shop.sell("/lamp", "19.90")
         server = launch(network=CLOSED_NETWORK, crawler={"host_rate": 1000})
-        sign_in(server).goto(f"{server.url}/console/products/read")
+        enter(page, server, "products/read")
         fill(page, Product_page=url)
         press(page, "Read the price")
         expect(page.get_by_label("Reading")).to_contain_text("19.90 USD")
@@ -48,3 +51,10 @@ def test_a_product_is_tried_listed_watched_and_given_a_rule(launch, page, sign_i
         says(page, "changed")
         (product,) = server.items("/v1/products")
         assert (product["listed"], product["watchers"], product["rule"]) == (False, 0, None)
+
+        shop.pages["/vague"] = Content(headers=HTML, body=b"<h1>Rug</h1><p>$25.00</p><p>Or $31.00</p>")
+        watch = server.post("/v1/users/bob/watches", {"url": shop.url("/vague")})
+        eventually(lambda: server.items("/v1/users/bob/watches")[0]["state"] == "unconfident", 10)
+        page.goto(f"{server.url}/console/products/{watch['product']}")
+        press(page, "Confirm 25.00")
+        expect(row(page, "bob")).to_contain_text("watching")

@@ -1,19 +1,19 @@
 import re
 
+from console_steps import dialog, enter, field, fill, follow, points_at, press, row, says
 from playwright.sync_api import expect
 
-from console_steps import dialog, field, fill, follow, points_at, press, row, says
 from tidings.providers import registry
 
 
 def test_a_provider_is_added_checked_and_deleted_and_its_secret_never_shows(
-    api, outside, page, sign_in, accessible, tolerated
+    api, outside, page, accessible, tolerated
 ):
     tolerated.append("status of 422")
     section = outside.apns.section
     with open(section["key_file"]) as file:
         key = file.read()
-    sign_in(api).goto(f"{api.url}/console/providers")
+    enter(page, api, "providers")
     press(page, "Connect one")
     follow(page, "apns")
     page.get_by_text("Endpoint, limits and fallback").click()
@@ -45,8 +45,8 @@ def test_a_provider_is_added_checked_and_deleted_and_its_secret_never_shows(
     expect(row(page, "ios")).to_have_count(0)
 
 
-def test_every_type_of_provider_has_a_form_that_offers_no_file(api, page, sign_in):
-    sign_in(api)
+def test_every_type_of_provider_has_a_form_that_offers_no_file(api, page):
+    enter(page, api, "providers")
     for kind in registry.TYPES:
         form = page.request.get(f"{api.url}/console/providers/-/new/{kind}").text()
         names = set(re.findall(r'id="part-\d+" name="(\w+)"', form))
@@ -54,8 +54,8 @@ def test_every_type_of_provider_has_a_form_that_offers_no_file(api, page, sign_i
         assert not any(name.endswith("_file") for name in names)
 
 
-def test_a_hook_shows_each_secret_once(api, hooks, page, sign_in):
-    sign_in(api).goto(f"{api.url}/console/providers/-/hooks")
+def test_a_hook_shows_each_secret_once(api, hooks, page):
+    enter(page, api, "providers/-/hooks")
     press(page, "Create the first")
     fill(page, URL=hooks.url("/events"))
     field(page, "delivery").uncheck()

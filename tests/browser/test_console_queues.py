@@ -1,11 +1,10 @@
+from console_steps import enter, field, fill, follow, points_at, press, row, says
 from playwright.sync_api import expect
 
-from console_steps import field, fill, follow, points_at, press, row, says
 
-
-def test_the_brake_holds_sends_which_are_weighed_cancelled_or_let_go(api, page, sign_in, tolerated):
+def test_the_brake_holds_sends_which_are_weighed_cancelled_or_let_go(api, page, tolerated):
     tolerated.append("status of 422")
-    sign_in(api).goto(f"{api.url}/console/queues")
+    enter(page, api, "queues")
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
     press(page, "Pause all")
     expect(page.get_by_text("The brake is on for the whole app")).to_be_visible()

@@ -1,6 +1,5 @@
+from console_steps import dialog, enter, field, fill, follow, points_at, press, row, says
 from playwright.sync_api import expect
-
-from console_steps import dialog, field, fill, follow, points_at, press, row, says
 
 SELECTED = "field => field.value.slice(field.selectionStart)"
 
@@ -9,8 +8,8 @@ def part(page, name):
     return page.get_by_role("group", name=name, exact=True)
 
 
-def test_a_template_is_written_with_a_preview_of_each_channel_and_language(api, page, sign_in, accessible):
-    sign_in(api).goto(f"{api.url}/console/templates")
+def test_a_template_is_written_with_a_preview_of_each_channel_and_language(api, page, accessible):
+    enter(page, api, "templates")
     follow(page, "Write the first")
     html = "<p>Hi {{ user.name }}</p><script>parent.document.title = 'ran'</script>"
     fill(page, Name="shipped", Title="Order {{ data.order }}", HTML_for_email=html)
@@ -34,10 +33,10 @@ def test_a_template_is_written_with_a_preview_of_each_channel_and_language(api, 
     assert saved["locales"] == {"pt": {"variants": {"sms": {"title": "Pedido {{ data.order }}"}}}}
 
 
-def test_a_flaw_is_shown_at_its_line_and_column(api, page, sign_in, tolerated):
+def test_a_flaw_is_shown_at_its_line_and_column(api, page, tolerated):
     tolerated.append("status of 422")
     api.put("/v1/templates/t", {"title": "Hi", "locales": {"de": {"body": "Hallo"}}})
-    sign_in(api).goto(f"{api.url}/console/templates/t")
+    enter(page, api, "templates/t")
     body = field(part(page, "de"), "Body")
     body.fill("Hallo\n😀 {{ user.name | nope }}")
     says(page, "line 2, column 18")
@@ -54,7 +53,7 @@ def test_a_flaw_is_shown_at_its_line_and_column(api, page, sign_in, tolerated):
     assert api.get("/v1/templates/t")["locales"] == {}
 
 
-def test_an_earlier_version_comes_back_whole_and_overwrites_nobody_unasked(api, page, sign_in, tolerated):
+def test_an_earlier_version_comes_back_whole_and_overwrites_nobody_unasked(api, page, tolerated):
     tolerated.append("status of 409")
     whole = {
         "title": "{% if data.a %}\nA{% endif %}",
@@ -73,7 +72,7 @@ def test_an_earlier_version_comes_back_whole_and_overwrites_nobody_unasked(api, 
     }
     api.put("/v1/templates/t", whole)
     api.put("/v1/templates/t", {"title": "Second"})
-    sign_in(api).goto(f"{api.url}/console/templates/t/versions")
+    enter(page, api, "templates/t/versions")
     page.get_by_role("row").last.get_by_role("link").click()
     expect(page.get_by_text("This is an earlier version")).to_be_visible()
 
@@ -89,9 +88,9 @@ def test_an_earlier_version_comes_back_whole_and_overwrites_nobody_unasked(api, 
     expect(page.get_by_text("No templates yet")).to_be_visible()
 
 
-def test_a_layout_is_previewed_saved_and_restored(api, page, sign_in, tolerated):
+def test_a_layout_is_previewed_saved_and_restored(api, page, tolerated):
     tolerated.append("status of 422")
-    sign_in(api).goto(f"{api.url}/console/templates/-/layout")
+    enter(page, api, "templates/-/layout")
     fill(page, The_default_layout="<h1>Acme</h1>\n{{ content")
     press(page, "Save layout")
     points_at(field(page, "The default layout"), "line 2")
@@ -106,8 +105,8 @@ def test_a_layout_is_previewed_saved_and_restored(api, page, sign_in, tolerated)
     assert api.get("/v1/layout")["default"]
 
 
-def test_categories_and_the_apps_defaults_are_set(api, page, sign_in):
-    sign_in(api).goto(f"{api.url}/console/templates/-/categories")
+def test_categories_and_the_apps_defaults_are_set(api, page):
+    enter(page, api, "templates/-/categories")
     press(page, "Create the first")
     fill(page, Name="promo", Label="Offers")
     field(dialog(page), "push").select_option("Off")

@@ -1,11 +1,10 @@
+from console_steps import dialog, downloaded, enter, field, fill, follow, points_at, press, row, says, upload
 from playwright.sync_api import expect
 
-from console_steps import dialog, downloaded, field, fill, follow, points_at, press, row, says, upload
 
-
-def test_a_topic_is_made_set_up_and_given_subscribers(api, page, sign_in, tolerated):
+def test_a_topic_is_made_set_up_and_given_subscribers(api, page, tolerated):
     tolerated.append("status of 422")
-    sign_in(api).goto(f"{api.url}/console/topics")
+    enter(page, api, "topics")
     press(page, "Create the first")
     fill(page, Id="news/eu", Name="News")
     press(page, "Create topic")
@@ -39,10 +38,10 @@ def test_a_topic_is_made_set_up_and_given_subscribers(api, page, sign_in, tolera
     assert [(e["user"], e["muted"]) for e in api.items("/v1/topics/news%2Feu/subscribers")] == [("ada", True)]
 
 
-def test_a_refused_form_leaves_the_next_page_in_reach(api, page, sign_in, tolerated):
+def test_a_refused_form_leaves_the_next_page_in_reach(api, page, tolerated):
     tolerated.append("status of 422")
     api.subscribe("news", (f"u{number:02}" for number in range(30)))
-    sign_in(api).goto(f"{api.url}/console/topics/news")
+    enter(page, api, "topics/news")
     press(page, "Add")
     fill(page, Users="x" * 201)
     press(page, "Subscribe")
@@ -52,12 +51,10 @@ def test_a_refused_form_leaves_the_next_page_in_reach(api, page, sign_in, tolera
     expect(page.get_by_role("button", name="Change")).to_have_count(5)
 
 
-def test_an_import_says_how_it_used_each_column_and_which_rows_were_bad(
-    api, page, sign_in, accessible, tolerated
-):
+def test_an_import_says_how_it_used_each_column_and_which_rows_were_bad(api, page, accessible, tolerated):
     tolerated.append("status of 422")
     people = "Kunde;Mail;Plan\nada;ada@example.com;pro\nbob;<b>bob@;free\n"
-    sign_in(api).goto(f"{api.url}/console/import?topic=news")
+    enter(page, api, "import?topic=news")
     fill(page, Columns="Kunde:nonsense")
     upload(page, "people.csv", people)
     points_at(field(page, "Columns"), "unknown field")
@@ -76,8 +73,8 @@ def test_an_import_says_how_it_used_each_column_and_which_rows_were_bad(
     assert [edge["user"] for edge in api.items("/v1/topics/news/subscribers")] == ["ada", "cy", "di"]
 
 
-def test_an_address_is_suppressed_looked_up_and_lifted(api, page, sign_in):
-    sign_in(api).goto(f"{api.url}/console/suppressions")
+def test_an_address_is_suppressed_looked_up_and_lifted(api, page):
+    enter(page, api, "suppressions")
     press(page, "Suppress an address")
     fill(page, Email_or_phone="+44 20 7946 0958")
     press(page, "Suppress")

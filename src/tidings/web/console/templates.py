@@ -24,7 +24,7 @@ from tidings.web.console.visit import Visit
 routes = Pages()
 
 _LAYOUT = "/console/templates/-/layout"
-_PLACE = re.compile(r"`([\w.-]+)`, line (\d+), column (\d+)")
+_PLACE = re.compile(r"`((?:[\w.-]+\.)?(?:title|body|html|url))`, line (\d+), column (\d+)")
 _AROUND_FLAW = 30
 _SAMPLE_MAIL = Definition(
     title="Your order is on its way",
@@ -205,8 +205,8 @@ async def _previews(visit: Visit, rendering: Awaitable[Preview]) -> Content:
 
 
 def _flaw(visit: Visit, error: str) -> Flaw | None:
-    if not (place := _PLACE.search(error)) or not (source := visit.form.raw(place[1])):
+    if not (place := _PLACE.match(error)):
         return None
     line, at = int(place[2]), int(place[3]) - 1
-    text = source.split("\n")[line - 1]
+    text = "".join(visit.form.raw(place[1]).split("\n")[line - 1 : line])
     return Flaw(place[1], line, at + 1, text[:at][-_AROUND_FLAW:], text[at : at + _AROUND_FLAW])
