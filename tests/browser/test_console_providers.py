@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 from console_steps import dialog, enter, field, fill, follow, points_at, press, row, says
 from playwright.sync_api import expect
@@ -11,8 +12,7 @@ def test_a_provider_is_added_checked_and_deleted_and_its_secret_never_shows(
 ):
     tolerated.append("status of 422")
     section = outside.apns.section
-    with open(section["key_file"]) as file:
-        key = file.read()
+    key = Path(section["key_file"]).read_text()
     enter(page, api, "providers")
     press(page, "Connect one")
     follow(page, "apns")
