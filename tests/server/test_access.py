@@ -39,9 +39,8 @@ OPERATOR_ONLY = {
     *("POST /v1/keys", "GET /v1/keys", "DELETE /v1/keys/{key}", "GET /metrics"),
     "GET /v1/prices/hosts",
 }
-# These take the key as a password too. tests/ntfy shows that nothing else opens them.
+# Pages take a cookie, and ntfy's routes check the key themselves. Each has its own test below.
 NTFY = {f"{route.method} {route.path}" for route in ALL_ROUTES if route.tag == "ntfy"}
-# These take a cookie, or are the recipient's app, which holds no data. Each has its own test below.
 PAGES = {f"{route.method} {route.path}" for route in ALL_ROUTES if route.zone} - NTFY
 CONSOLE = {line for line in PAGES if line.split("/")[1] == "console"}
 CONSOLE_DOORS = {"GET /console/sign-in", "POST /console/sign-in", "POST /console/sign-out", "GET /console/"}
@@ -98,6 +97,16 @@ def test_each_scope_opens_its_own_routes_and_no_others(api):
     assert EVERY - answering(with_key(api, "receipts").http, 403) == OPEN - SIGNED | RECEIPTS_ONLY
     assert answering(api.http, 403, ME) == ME
     assert answering(with_token(api, "ada").http, 403, EVERY - ME) == EVERY - ME - OPEN | SIGNED
+
+
+def test_ntfys_routes_need_a_key_that_may_send(api):
+    assert answering(Api(api.url, "wrong").http, 401, NTFY) == NTFY
+    with httpx.Client(base_url=api.url, trust_env=False, verify=False) as nobody:
+        assert answering(nobody, 401, NTFY) == NTFY
+    for client in (with_key(api, "receipts").http, with_token(api, "ada").http):
+        assert answering(client, 401, NTFY) | answering(client, 403, NTFY) == NTFY
+    sender = with_key(api, "send").http
+    assert answering(sender, 401, NTFY) | answering(sender, 403, NTFY) == set()
 
 
 def test_a_key_is_shown_once_stored_as_a_hash_and_revoked_at_once(api, shared_server):

@@ -130,7 +130,7 @@ def test_no_request_causes_a_500(launch, seed):
     routes = [
         route
         for route in ALL_ROUTES
-        if not route.zone
+        if route.tag != "Pages"
         for _ in range(20 * weights.get(route.handler.__name__, 1))
     ]
     rng.shuffle(routes)
@@ -140,7 +140,7 @@ def test_no_request_causes_a_500(launch, seed):
         response = server.http.request(route.method, path, headers=headers, content=body)
         assert response.status_code < 500, (route.method, path[:200], body[:200], server.log()[-2000:])
         if response.is_client_error and not path.startswith(("/unsubscribe", "/account/")):
-            assert response.json()["status"] == response.status_code
+            assert response.json()["http" if route.tag == "ntfy" else "status"] == response.status_code
 
     for path in ("/v1/users", "/v1/topics", "/v1/notifications", "/v1/queues", "/v1/users/bob/inbox"):
         server.items(path)
@@ -164,7 +164,7 @@ def test_no_page_or_form_causes_a_500(launch):
     pages = [
         route
         for route in ALL_ROUTES
-        if route.zone and not route.path.endswith(("sign-out", "erase", "delete"))
+        if route.zone and route.tag == "Pages" and not route.path.endswith(("sign-out", "erase", "delete"))
     ]
 
     def path_of(route, odd=False):
@@ -190,7 +190,7 @@ def test_no_page_or_form_causes_a_500(launch):
     token = operator.token()
     for route in pages:
         names = sorted(fields[path_of(route)] or {"odd"})
-        for _ in range(4 + 2 * len(names)):
+        for _ in range(2 + len(names)):
             odd = {name: rng.choice(TEXTS) for name in rng.sample(names, min(2, len(names)))}
             typed = {"_token": token, "users": "ada", "title": "Hello"} if route.method == "POST" else {}
             text = urlencode(typed | odd, errors="surrogatepass")

@@ -4,7 +4,7 @@ import base64
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
@@ -85,7 +85,7 @@ class Application:
             )
 
         if type(reply) is Takeover:
-            await reply.run(scope, receive, send)
+            await reply.run(scope, receive, partial(_send_within, zone, send) if zone else send)
             return
         if reply is None:
             status, body, headers = 204, b"", []
@@ -105,8 +105,7 @@ class Application:
         if cors.covers(call.path):
             headers += (*call.cors, _NO_STORE)
         elif zone:
-            own = dict(headers)
-            headers += (header for header in zone.headers if header[0] not in own)
+            send = partial(_send_within, zone, send)
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
@@ -145,6 +144,13 @@ class Application:
                 "Only a key of scope receipts may be a password. Send `Authorization: Bearer KEY`."
             )
         return caller
+
+
+async def _send_within(zone: Zone, send: Callable[[Message], Awaitable[None]], message: Message) -> None:
+    if message["type"] == "http.response.start":
+        own = dict(message["headers"])
+        message["headers"] = [*message["headers"], *(pair for pair in zone.headers if pair[0] not in own)]
+    await send(message)
 
 
 def _wrong_scope(caller: Caller, route: Route) -> Forbidden:
