@@ -64,9 +64,11 @@ def test_an_address_is_found_by_its_index_in_any_block_of_users(embed, address, 
 
     class Explained:
         def __init__(self, tx):
-            self.tx, self.counter = tx, tx.counter
+            self.tx = tx
 
         def all(self, shape, sql, **values):
+            if "blocks" not in values:
+                return self.tx.all(shape, sql, **values)
             explain = "EXPLAIN (FORMAT JSON)" if server.database_url else "EXPLAIN QUERY PLAN"
             bound = values | {"blocks": str(values["blocks"])}
             plans.append(
