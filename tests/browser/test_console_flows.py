@@ -7,7 +7,7 @@ from embedded import in_seconds, names, with_hooks
 from harness import eventually, segment
 from tidings.simulator import SmtpSimulator, running
 
-HOSTILE = "<img src=x onerror=alert(1)>\u202eשלום\"'" + "W" * 150
+HOSTILE = "<img src=x onerror=alert(1)>\u202eשמש\"'" + "W" * 150
 
 
 def button(page, name):
