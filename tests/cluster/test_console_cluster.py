@@ -1,10 +1,12 @@
+from nodes import together
+
 from embedded import names, with_hooks
 from harness import eventually
 from operators import Operator, text_of
 
 
-def test_a_session_a_form_and_the_charts_hold_on_any_node(node, hooks):
-    first, second, _ = node("api"), node("api"), node("worker")
+def test_a_session_a_form_and_the_charts_hold_on_any_node(cluster, hooks):
+    first, second, _ = together(*map(cluster.node, ("api", "api", "worker")))
     with_hooks(first, hooks, names(3))
     operator = Operator(first)
     second.http.cookies = first.http.cookies
