@@ -173,7 +173,7 @@ class Display:
                     nodes.append(node)
                     texts.append(text)
                     if len(texts) - done > 24:
-                        done = self._find_prices(first, done, len(texts) - 4)
+                        done = self._find_prices(first, done, len(texts) - 8)
                         if self._is_done():
                             return
                 elif self._node_budget <= 0:
@@ -232,7 +232,7 @@ class Display:
     def _joined(self, first: int, index: int) -> tuple[str, int, int]:
         """A number with its cents and its sign, and the range of texts that hold them."""
         texts = self._texts
-        text, taken = price_text.with_cents(texts[index], texts[index + 1 : index + 3])
+        text, taken = price_text.with_cents(texts[index], texts[index + 1 : index + 7])
         if taken and not self._are_close(index, index + taken, 2):
             text, taken = texts[index], 0
         start, end = index, index + taken + 1

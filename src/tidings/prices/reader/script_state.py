@@ -14,7 +14,7 @@ from decimal import Decimal
 from itertools import islice
 
 from tidings.prices import currencies
-from tidings.prices.reader import claims, schema
+from tidings.prices.reader import claims, nuxt, schema
 from tidings.prices.reader.claims import Claim, Offer
 from tidings.prices.reader.page import Page, select
 
@@ -90,7 +90,6 @@ def currency(page: Page, among: tuple[str, ...]) -> str | None:
 
 def _states(page: Page) -> Iterator[bytes]:
     for attributes, text in page.scripts:
-        # Nuxt's payload holds indexes where values would be.
         if b"ld+json" not in attributes and b"NUXT_DATA" not in attributes:
             yield text
 
@@ -117,6 +116,9 @@ def _offers(page: Page, spellings: set[str], key: re.Pattern[bytes]) -> Iterator
                     anchors -= 1
                     if offer := _offer(_enclosing_object(text, start), b"Shopify" in page.html):
                         yield offer
+    for payload in islice((text for attributes, text in page.scripts if b"NUXT_DATA" in attributes), 1):
+        for source in islice(nuxt.objects(payload, spellings, key), _MAX_ANCHORS):
+            yield from filter(None, [_offer(source, False)])
 
 
 def _enclosing_object(text: bytes, position: int) -> str:

@@ -90,8 +90,12 @@ SOLD_OUT = _phrases(
     |esaurit|non disponibile|uitverkocht|niet (?:op voorraad|leverbaar)|slutsåld|slut i lager|udsolgt
     |utsolgt|ikke på lager|loppuunmyyty|niedostępny|wyprzedan|brak w magazynie|vyprodáno|není skladem
     |vypredané|ni na zalogi|rasprodano|elfogyott|stoc epuizat|нет в наличии|немає в наявності|изчерпан
-    |εξαντλ|tükendi|stokta yok|hết hàng|stok habis""",
-    "売り切れ|在庫切れ|在庫なし|完売|缺货|缺貨|售罄|售完|품절|אזל|غير متوفر|ناموجود|สินค้าหมด",
+    |εξαντλ|tükendi|stokta yok|hết hàng|stok habis|nicht (?:mehr )?erhältlich|fuera de stock
+    |sem estoque|niet (?:meer )?(?:beschikbaar|verkrijgbaar)|tillfälligt slut|ei varastossa|není dostupn
+    |nincs (?:készleten|raktáron)|indisponibil|nema na (?:stanju|zalihi)|išparduota|izpārdots|läbi müüdud
+    |распродан|нет на складе|товар закончился|снят с производства""",
+    """売り?切れ|品切れ|在庫切れ|在庫なし|完売|販売終了|缺货|缺貨|无货|已下架|售罄|售完|품절|אזל|غير متوفر
+    |نفدت? (?:الكمية|المخزون|من)|نفذت الكمية|ناموجود|สินค้าหมด""",
 )
 BUY = _phrases(
     r"""add to (?:\w+ )?(?:cart|bag|basket|trolley)|buy(?: it)? now|pre-?order
