@@ -1,5 +1,6 @@
 """Watches and products, as callers meet them."""
 
+import asyncio
 import random
 import re
 
@@ -135,6 +136,18 @@ def test_a_user_has_only_so_many_watches(embed):  # noqa: F811
     assert "watches_per_user" in server.http.post(WATCHES, json={"url": URL}).json()["detail"]
     assert server.post(WATCHES, {"url": f"{URL}/1", "percent_drop": 5})["percent_drop"] == "5"
     assert server.count("products") == 3
+
+
+def test_a_watch_that_races_an_erasure_does_not_bring_the_user_back(server, monkeypatch):
+    server.put("/v1/users/ada", {})
+    token = {"Authorization": f"Bearer {server.post('/v1/users/ada/tokens')['token']}"}
+
+    async def erase_meanwhile(*_):
+        await asyncio.to_thread(server.delete, "/v1/users/ada")
+
+    monkeypatch.setattr(server.services.prices.watching, "check", erase_meanwhile)
+    assert server.http.post("/v1/me/watches", json={"url": URL}, headers=token).status_code == 401
+    assert server.http.get("/v1/users/ada").status_code == 404
 
 
 def test_a_token_and_an_app_reach_only_their_own(server):

@@ -42,6 +42,12 @@ class Watching:
     async def place(self, wish: Wish) -> tuple[Watch, Product]:
         return await self._core.database.write_together(self._place_all, wish)
 
+    def place_one(self, tx: Tx, wish: Wish) -> tuple[Watch, Product]:
+        (answer,) = self.place_all(tx, [wish])
+        if isinstance(answer, TidingsError):
+            raise answer
+        return answer
+
     def place_all(self, tx: Tx, wishes: list[Wish]) -> Sequence[tuple[Watch, Product] | TidingsError]:
         numbers = users.ensure(tx, [(wish.app, wish.user) for wish in wishes])
         users.lock_marks(tx, list(numbers.values()))

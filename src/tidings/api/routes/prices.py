@@ -85,7 +85,10 @@ async def watch(call: Call, user: str, body: NewWatch) -> views.Watch:
         raise Forbidden("`template` can be chosen only with a key.")
     service = call.services.prices.watching
     await service.check(call.app, body)
-    return _watch(call, user, *await service.place(Wish(call.app, user, body)))
+    wish = Wish(call.app, user, body)
+    # A token is checked again in the write, so only keys' requests can share one.
+    placing = call.write(lambda tx: service.place_one(tx, wish)) if call.caller.token else service.place(wish)
+    return _watch(call, user, *await placing)
 
 
 @routes.add("GET /v1/users/{user}/watches")
@@ -125,16 +128,14 @@ async def watch_history(call: Call, user: str, watch: int, query: Paging) -> Pag
 @routes.add("DELETE /v1/users/{user}/watches/{watch}")
 async def unwatch(call: Call, user: str, watch: int) -> None:
     """End a watch."""
-    await call.core.database.write(
-        lambda tx: watches.end(tx, call.core, [watching.of_user(tx, call.app, user, watch)])
-    )
+    await call.write(lambda tx: watches.end(tx, call.core, [watching.of_user(tx, call.app, user, watch)]))
 
 
 @routes.add("POST /v1/users/{user}/watches/{watch}/confirm")
 async def confirm_watch(call: Call, user: str, watch: int, body: Confirmation) -> views.Watch:
     """Trust an unconfident reading, and later ones from the same place on the page."""
     confirm = call.services.prices.watching.confirm
-    return _watch(call, user, *await call.core.database.write(confirm, call.app, user, watch, body.price))
+    return _watch(call, user, *await call.write(lambda tx: confirm(tx, call.app, user, watch, body.price)))
 
 
 @routes.add("POST /v1/watches", consumes={"application/json": Watches})
