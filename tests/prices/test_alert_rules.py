@@ -186,13 +186,21 @@ def test_the_operators_rule_stands_in_for_every_watchers_own(kettle, server):
     assert [kettle.alerts(user) for user in ("ada", "bob", "cy")] == [["80", "70"], ["80"], ["80", "70"]]
 
 
+def test_a_price_from_before_it_sold_out_is_stale(embed):  # noqa: F811
+    kettle = Watched(embed(**NO_CRAWLING))
+    kettle.feed(100, observed_at="2020-01-01T00:00:00Z")
+    kettle.watch()
+    kettle.feed(0, available=False, observed_at="2020-01-03T00:00:00Z")
+    assert (kettle.feed(50, observed_at="2020-01-02T00:00:00Z")["stale"], kettle.alerts()) == (1, [])
+
+
 def test_stock_that_flaps_alerts_once_and_then_cools_down(embed):  # noqa: F811
     kettle = Watched(embed(**NO_CRAWLING))
     kettle.watch(back_in_stock=True)
     kettle.watch("bob", back_in_stock=True, target_price=200)
     kettle.watch("cy")
     for _ in range(4):
-        kettle.see(state="no_offer")
+        kettle.see(state="no_offer", available=False)
         kettle.see(100)
         kettle.wait(DAY / 5)
     assert [kettle.alerts(user) for user in ("ada", "bob", "cy")] == [["100"], ["100"], []]

@@ -66,6 +66,24 @@ def test_a_missing_page_and_a_redirect_to_the_home_page_are_not_found(serve, cra
     assert [(product["state"], product["price"]) for product in products] == [("not_found", None)] * 2
 
 
+def test_a_redirect_counts_only_while_it_leads_to_the_same_product(serve, crawl):
+    shop, server = serve(), crawl()
+    paths = ("/replaced", "/moved", "/translated")
+    urls = [*(shop.sell(path, "100.00") for path in paths), shop.redirect("/short", "/replaced")]
+    ids = [server.post("/v1/users/ada/watches", {"url": url})["product"] for url in urls]
+    for product in ids:
+        product_when(server, product, price="100.00")
+    shop.redirect("/replaced", shop.sell("/mini", "60.00", title="Desk lamp mini"), 301)
+    shop.redirect("/moved", shop.sell("/lamps/desk", "80.00", title="Desk Lamp"), 301)
+    shop.redirect("/translated", shop.sell("/de/translated/", "90.00", title="Tischlampe"))
+    server.pass_time(2 * 3600)
+    for product in (ids[0], ids[3]):
+        found = product_when(server, product, state="not_found")
+        assert (found["price"], found["title"], "another" in found["reason"]) == ("100.00", "Desk lamp", True)
+    eventually(lambda: len(server.inbox("ada")) > 1)
+    assert sorted(item["data"]["price"] for item in server.inbox("ada")) == ["80.00", "90.00"]
+
+
 def test_large_pages_are_read_in_another_process_which_outlasts_one_that_is_too_intricate(serve, crawl):
     shop, server = serve(), crawl(parsers=1)
     page = Item("44.00").page().replace(b"</body>", b"<p>A line of the small print.</p>" * 5000 + b"</body>")

@@ -48,9 +48,21 @@ def test_trouble_that_passes_and_being_sold_out_are_not_told(server):
     kettle.see(state="failed")
     kettle.wait(DAY)
     kettle.see(100)
-    kettle.see(state="no_offer")
+    kettle.see(state="no_offer", available=False)
+    kettle.see(state="unchanged")
     kettle.wait(5 * DAY)
     assert (kettle.notices(), kettle.watch_of()["available"]) == ([], False)
+
+
+def test_a_price_that_vanishes_is_told_of_and_its_return_is_no_restock(server):
+    kettle = Watched(server)
+    kettle.watch(back_in_stock=True)
+    kettle.see(100)
+    kettle.see(state="no_offer")
+    kettle.see(state="unchanged")
+    kettle.wait(4 * DAY)
+    kettle.see(100)
+    assert (kettle.notices(), kettle.alerts(), kettle.history) == (["no_price"], [], ["100"])
 
 
 def test_a_page_that_never_shows_a_price_is_told_of_unless_stock_is_awaited(server):

@@ -1,9 +1,7 @@
 """The SDK and the commands, against a real server."""
 
-import http.server
 import json
 import shlex
-import threading
 from decimal import Decimal
 
 import pytest
@@ -12,6 +10,7 @@ from watched import NO_CRAWLING, URL
 from harness import eventually
 from tidings import Tidings
 from tidings.cli import main
+from tidings.simulator import ShopSimulator, running
 
 PAGE = b"""<title>Kettle</title><script type="application/ld+json">{"@type": "Product", "name": "Kettle",
 "offers": {"@type": "Offer", "price": "49.90", "priceCurrency": "EUR"}}</script>
@@ -70,22 +69,21 @@ def test_a_shop_feeds_a_file_and_a_user_watches_it(launch, tidings, monkeypatch,
 
 
 def test_reading_a_page_says_what_was_read_and_heeds_robots(tidings, tmp_path):
-    class Shop(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(404 if self.path == "/gone" else 200)
-            self.end_headers()
-            self.wfile.write(b"User-agent: *\nDisallow: /private" if self.path == "/robots.txt" else PAGE)
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Shop) as shop:
-        threading.Thread(target=shop.serve_forever, args=[0.01], daemon=True).start()
-        base = f"http://127.0.0.1:{shop.server_port}"
-        said = tidings(f"prices read {base}/kettle")
+    shop, other, down = ShopSimulator(), ShopSimulator(), ShopSimulator()
+    shop.disallow, other.disallow = ["/private"], ["/hidden"]
+    down.pages["/robots.txt"] = down.FAIL
+    with running(shop), running(other), running(down):
+        said = tidings(f"prices read {shop.redirect('/k', other.sell('/kettle', '49.90', currency='EUR'))}")
         assert "49.90 EUR" in said and "JSON-LD" in said and "Confident  yes" in said
-        assert "robots.txt" in tidings(f"prices read {base}/private", 1)
-        assert "404" in tidings(f"prices read {base}/gone", 1)
-        shop.shutdown()
+        for url in (
+            shop.sell("/private", "1.00"),
+            shop.redirect("/a", "/private"),
+            shop.redirect("/b", other.sell("/hidden", "1.00")),
+            down.sell("/c", "1.00"),
+        ):
+            assert "robots.txt" in tidings(f"prices read {url}", 1)
+        assert "404" in tidings(f"prices read {shop.url('/gone')}", 1)
+        assert "loop" in tidings(f"prices read {shop.redirect('/loop', '/loop')}", 1)
+    assert {"/private", "/hidden", "/c"}.isdisjoint(shop.paths() + other.paths() + down.paths())
     (tmp_path / "saved.html").write_bytes(PAGE)
     assert json.loads(tidings(f"prices read {URL} --file {tmp_path}/saved.html --json"))["amount"] == "49.90"

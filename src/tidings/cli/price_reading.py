@@ -1,19 +1,12 @@
 """`tidings prices read`: one page, fetched from this machine or read from a file, with no server."""
 
-import time
 from pathlib import Path
-
-import httpx
 
 from tidings.cli.crawler import read_on_server
 from tidings.cli.exits import Exit, Failure
 from tidings.cli.options import Arguments, Parser
 from tidings.cli.output import State, answer, facts
 from tidings.cli.price_options import money
-
-_AGENT = "Tidings (one page, read on request)"
-_MAX_BYTES = 10 << 20
-_SECONDS = 30
 
 
 def add_read(parser: Parser) -> None:
@@ -35,8 +28,10 @@ def _read(arguments: Arguments) -> Exit:
 
     try:
         url = urls.canonical("URL", arguments.url)
-        html, charset = (Path(arguments.file).read_bytes(), None) if arguments.file else _fetch(url)
-        reading = read_page(html, url, selector=arguments.selector, charset=charset)
+        html, reached, charset = (
+            (Path(arguments.file).read_bytes(), url, None) if arguments.file else _fetch(url)
+        )
+        reading = read_page(html, reached, selector=arguments.selector, charset=charset)
     except ValueError as error:
         raise Failure(f"{str(error).rstrip('.')}.", Exit.USAGE) from None
     sure = "yes" if reading.confident else "no, so a watch alerts only once it is confirmed"
@@ -53,27 +48,12 @@ def _read(arguments: Arguments) -> Exit:
     return Exit.OK if reading.state == "ok" else Exit.INCOMPLETE
 
 
-def _fetch(url: str) -> tuple[bytes, str | None]:
-    from protego import Protego
+def _fetch(url: str) -> tuple[bytes, str, str | None]:
+    import asyncio
 
-    with httpx.Client(headers={"User-Agent": _AGENT}, timeout=_SECONDS, follow_redirects=True) as client:
-        robots, rules = _get(client, str(httpx.URL(url).join("/robots.txt")))
-        if robots.is_success and not Protego.parse(rules.decode(errors="replace")).can_fetch(url, "Tidings"):
-            raise Failure("The shop's robots.txt forbids this page, so it cannot be watched.")
-        response, html = _get(client, url)
-    if not response.is_success:
-        raise Failure(f"The shop answered {response.status_code} {response.reason_phrase}.")
-    return html, response.charset_encoding
+    from tidings.prices.crawler import one_page
 
-
-def _get(client: httpx.Client, url: str) -> tuple[httpx.Response, bytes]:
-    body, deadline = bytearray(), time.monotonic() + _SECONDS
     try:
-        with client.stream("GET", url) as response:
-            for chunk in response.iter_bytes():
-                body += chunk
-                if len(body) > _MAX_BYTES or time.monotonic() > deadline:
-                    raise Failure(f"The page is past its limit of {_MAX_BYTES >> 20} MB or {_SECONDS} s.")
-    except httpx.HTTPError as error:
-        raise Failure(f"Cannot fetch {url}: {str(error).rstrip('.') or type(error).__name__}.") from None
-    return response, bytes(body)
+        return asyncio.run(one_page.fetch(url))
+    except one_page.NotFetched as error:
+        raise Failure(str(error)) from None

@@ -1,6 +1,7 @@
 """What is known of a product, and how an observation changes that. Nothing here touches the database."""
 
 import enum
+import re
 from decimal import Decimal
 from typing import Literal
 
@@ -18,6 +19,9 @@ _MAX_TITLE = 200
 PATIENCE = 3 * clock.DAY
 # These say nothing of the page, so a later 304 still speaks of the one before them.
 _UNREAD = ("blocked", "forbidden", "failed")
+_SHOWN = ("ok", "no_offer", "ambiguous")
+_REPLACED = "The page redirects to another product or a list."
+_WORD = re.compile(r"\w+|\+")
 
 
 class Observation(msgspec.Struct, gc=False):
@@ -35,6 +39,8 @@ class Observation(msgspec.Struct, gc=False):
     place: str = ""
     source: str = ""
     reason: str | None = None
+    # A digest of the page that redirects led to, if that is not the product's own.
+    moved_to: int | None = None
 
 
 class Offer(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -51,7 +57,7 @@ class Status(msgspec.Struct, array_like=True, gc=False):
     # `new`, `unconfident`, `no_price`, `retired`, or what was last seen.
     state: str = "new"
     checked_at: int | None = None
-    # When the offer was last seen. An older observation is ignored.
+    # When the offer was last seen, or seen to be sold out. An older observation is ignored.
     priced_at: int = 0
     offer: Offer | None = None
     # When the last row of its history was recorded, and its number.
@@ -76,6 +82,8 @@ class Status(msgspec.Struct, array_like=True, gc=False):
     trusted_places: tuple[str, ...] = ()
     # The operator's, which stands in for every watcher's own.
     rule: Rule | None = None
+    # That of the last observation which showed this product.
+    moved_to: int | None = None
 
 
 class Step(enum.IntEnum):
@@ -118,9 +126,13 @@ def observe(status: Status, seen: Observation, settings: Prices) -> Outcome:
     outcome = Outcome()
     if seen.state == "unchanged":
         seen = _repeated(status, seen)
+    elif seen.state in _SHOWN and _is_of_another(status, seen):
+        seen = Observation(seen.product_id, seen.observed_at, "not_found", reason=_REPLACED)
+    elif seen.state in _SHOWN:
+        status.moved_to = seen.moved_to
     status.checked_at = max(seen.observed_at, status.checked_at or 0)
     status.state, status.reason = seen.state, seen.reason
-    if seen.title and seen.title != status.title and seen.state in ("ok", "no_offer", "ambiguous"):
+    if seen.title and seen.title != status.title and seen.state in _SHOWN:
         status.title = one_line(seen.title[:_MAX_TITLE])
 
     if seen.state == "ok" and seen.amount is not None and SMALLEST <= seen.amount < MAX_AMOUNT:
@@ -135,8 +147,12 @@ def observe(status: Status, seen: Observation, settings: Prices) -> Outcome:
     elif seen.state == "ok" and seen.available is not False:
         # A placeholder, which says nothing of the stock either.
         status.state, status.reason, status.guess = "no_price", "The price is zero.", None
+    elif seen.state == "no_offer" and seen.available is not False and status.offer:
+        # Such as a maintenance page or a new design. The price's return is then no restock.
+        reason = "The page shows no price, and does not say that it is sold out."
+        status.state, status.reason, status.guess = "no_price", reason, None
     elif seen.state in ("ok", "no_offer"):
-        status.state = "no_offer"
+        status.state, status.priced_at = "no_offer", seen.observed_at
         _sell_out(status, outcome)
 
     if status.state not in _UNREAD:
@@ -169,14 +185,26 @@ def next_check(status: Status, steps: list[Step], now: int, continues: bool = Fa
     return Check(status.version, now, steps, status.offer, status.previous_price, status.rule, continues)
 
 
+def _is_of_another(status: Status, seen: Observation) -> bool:
+    """Shops send a discontinued product's visitors elsewhere. A page that has only moved keeps its name."""
+    if seen.moved_to in (None, status.moved_to) or status.source == FEED:
+        return False
+    # A short link's first page with a price is the product.
+    if status.offer is None and (status.title is None or status.moved_to is not None):
+        return False
+    names = [_WORD.findall(one_line((t or "")[:_MAX_TITLE]).casefold()) for t in (status.title, seen.title)]
+    return not names[0] or names[0] != names[1]
+
+
 def _repeated(status: Status, seen: Observation) -> Observation:
     """A 304 is the last page over again."""
     offer = status.guess or status.offer
     if status.page_state == "no_price":
-        return msgspec.structs.replace(seen, state="ok", amount=None, available=None)
+        return msgspec.structs.replace(seen, state="no_offer" if status.offer else "ok")
     if status.page_state or not offer:
         reason = status.reason if status.state == status.page_state else None
-        return msgspec.structs.replace(seen, state=status.page_state or "no_offer", reason=reason)
+        state = status.page_state or "no_offer"
+        return msgspec.structs.replace(seen, state=state, available=False, reason=reason)
     return Observation(
         seen.product_id,
         seen.observed_at,

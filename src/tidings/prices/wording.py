@@ -14,7 +14,7 @@ _OBSTACLES = {
     "not_found": "The page was not found. Check its address, and watch the right one.",
     "failed": "The page cannot be fetched or read. Check that its address leads to one product.",
     "no_offer": "The page shows no price. Unless it is sold out, check that the address is the product's.",
-    "no_price": "The shop gives a price of zero, which cannot be compared. Watch it at another shop.",
+    "no_price": "The shop gives no price, or one of zero. Check the page, or watch it at another shop.",
     "retired": "The page is gone, so it is checked no more. If the product has moved, watch its new address.",
 }
 
@@ -54,6 +54,6 @@ def obstacle(product: Product, kind: str, currency: str | None) -> str:
             f"The price is in {status.offer.currency or 'an unknown currency'}, and the watch is in "
             f"{currency or 'an unknown one'}. Watch the product again, with a rule in the shop's currency."
         )
-    if kind == "failed" and status.reason:
+    if kind in ("failed", "not_found") and status.reason:
         return f"{_OBSTACLES[kind]} ({one_line(status.reason[:_MAX_REASON]).rstrip('.')}.)"
     return _OBSTACLES[kind]

@@ -1,6 +1,7 @@
 """What a request's result means, for its products and for its host."""
 
 import re
+import zlib
 from typing import NamedTuple
 
 import ada_url
@@ -10,7 +11,8 @@ from tidings.errors import Invalid
 from tidings.net.getter import DROPPED, Cut, Response, media_type
 from tidings.net.guard import Guard
 from tidings.net.handle import Failure, Fault
-from tidings.prices.crawler.crawls import Memo, Visit
+from tidings.prices import urls
+from tidings.prices.crawler.crawls import Memo
 from tidings.prices.crawler.timing import Trouble
 from tidings.prices.sources.contract import MAX_BYTES, Finding, failed
 
@@ -19,6 +21,7 @@ REDIRECTS = (301, 302, 303, 307, 308)
 
 _VALIDATOR = re.compile(r"[ -~]{1,200}")
 _HOME_PAGE = re.compile(r"https?://[^/]+/(?:[a-z]{2}(?:[-_][a-zA-Z]{2})?/?)?(?:index\.\w+)?(?:#.*)?")
+_SITE = re.compile(r"https?://[^/]+(?:/[a-z]{2}(?:[-_][a-z]{2})?(?=/))?|/(?=\?|$)")
 
 
 class Setback(NamedTuple):
@@ -61,6 +64,14 @@ def of_status(response: Response) -> Setback:
     return Setback(finding, "failing", passing=True) if status >= 500 or status == 408 else Setback(finding)
 
 
+def of_robots(response: Response, timeout: float) -> Setback | None:
+    """None if the answer tells what may be fetched."""
+    if response.status == 429 or response.status >= 500:
+        return of_status(response)
+    is_broken = response.status < 300 and response.cut not in (None, Cut.TOO_LARGE)
+    return of_cut(response, timeout) if is_broken else None
+
+
 def of_block(reason: str) -> Setback:
     return Setback(Finding(state="blocked", reason=reason), "blocked")
 
@@ -80,23 +91,35 @@ def of_cut(response: Response, timeout: float) -> Setback:
             return Setback(failed("The answer was cut off, or badly compressed."), "failing", passing=True)
 
 
-def destination(visit: Visit, first: str, asked: str, response: Response, guard: Guard) -> str:
+def destination(first: str, asked: str, hops: int, response: Response, guard: Guard | None) -> str:
     """Where a redirect leads. `first` is the URL at which the redirects began."""
     try:
         location = response.headers["location"].encode("latin-1").decode(errors="replace")
         url = inputs.web_url("url", ada_url.join_url(asked, location))
-        guard.check_url("url", url)
+        if guard:
+            guard.check_url("url", url)
     except (KeyError, ValueError):
         raise BadRedirect(failed("The page redirects to no http or https address.")) from None
     except Invalid:
         raise BadRedirect(failed("The page redirects to an address that is not public.")) from None
-    if url in (first, asked) or visit.hops >= MAX_REDIRECTS:
+    if url in (first, asked) or hops >= MAX_REDIRECTS:
         reason = f"The page redirects in a loop, or more than {MAX_REDIRECTS} times."
         raise BadRedirect(failed(reason), endless=True)
     # Any price there is another product's.
-    if visit.errand != "robots" and _is_sent_home(first, url):
+    if not first.endswith("/robots.txt") and _is_sent_home(first, url):
         raise BadRedirect(Finding(state="not_found", reason="The page redirects to the shop's home page."))
     return url
+
+
+def moved_to(first: str, reached: str) -> int | None:
+    """A digest of the page that redirects led to. None if only its host, language or tracking differs."""
+    try:
+        ours, theirs = (
+            _SITE.sub("", urls.canonical("url", url.partition("#")[0]).lower()) for url in (first, reached)
+        )
+    except ValueError:
+        return zlib.crc32(reached.encode())
+    return None if ours == theirs else zlib.crc32(theirs.encode())
 
 
 def conditions(memo: Memo | None, key: int, oldest: int) -> list[str]:

@@ -8,7 +8,7 @@ import msgspec
 
 from tidings import clock
 from tidings.net import trust
-from tidings.net.getter import HELD_BACK, Cut, Get, Getter, Response
+from tidings.net.getter import HELD_BACK, Get, Getter, Response
 from tidings.net.handle import Failure
 from tidings.pipeline.core import Core
 from tidings.prices.crawler import answers, robots, timing
@@ -40,7 +40,8 @@ def _user_agent(settings: Settings) -> str:
     contact = settings.crawler.contact or settings.public_url
     if not contact:
         log.warning("shops cannot tell whom to contact about the crawler; set `[crawler] contact`")
-    return f"{robots.AGENT} (price alerts{f'; +{contact}' if contact else ''})"
+        return f"{robots.AGENT} (price alerts; self-hosted, contact the owner of this IP address)"
+    return f"{robots.AGENT} (price alerts; +{contact})"
 
 
 class Fetcher:
@@ -144,17 +145,15 @@ class Fetcher:
     async def _read_robots(
         self, trip: Trip, standing: Standing, turn: Turn, response: Response
     ) -> list[Outcome]:
-        if response.status == 429 or response.status >= 500:
-            return self._set_back(trip, standing, turn, answers.of_status(response), response.retry_after)
-        if response.status < 300 and response.cut not in (None, Cut.TOO_LARGE):
-            return self._set_back(trip, standing, turn, answers.of_cut(response, self._settings.timeout))
+        if setback := answers.of_robots(response, self._settings.timeout):
+            return self._set_back(trip, standing, turn, setback, response.retry_after)
         return [RobotsRead(trip.visits[0], await robots.read(trip.first, response))]
 
     async def _redirected(self, trip: Trip, standing: Standing, response: Response) -> list[Outcome]:
         """The next request is made like any other: by the crawler that holds its host, in its turn."""
         visit = trip.visits[0]
         try:
-            url = answers.destination(visit, trip.first, trip.request.url, response, self._core.guard)
+            url = answers.destination(trip.first, trip.request.url, visit.hops, response, self._core.guard)
         except BadRedirect as bad:
             if bad.endless and not trip.source:
                 return [RobotsRead(visit, await robots.read(trip.first, None))]
@@ -211,7 +210,8 @@ class Fetcher:
         now = clock.now()
         due_at = due_at or timing.next_check(visit.id, now, self._interval)
         home = host_of(trip.first) if visit.via else visit.host
-        return Checked(visit, finding, now, Done(visit.id, home, due_at, failures, memo))
+        moved_to = answers.moved_to(trip.first, trip.request.url) if visit.via else None
+        return Checked(visit, finding, now, Done(visit.id, home, due_at, failures, memo), moved_to)
 
     def _key(self, trip: Trip) -> int:
         return zlib.crc32(trip.request.url.encode(), self._way_of_reading)

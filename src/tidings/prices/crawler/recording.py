@@ -19,6 +19,7 @@ class Checked(msgspec.Struct, gc=False):
     finding: Finding | None
     at: int
     next: Done
+    moved_to: int | None = None
 
 
 class RobotsRead(msgspec.Struct, gc=False):
@@ -72,4 +73,5 @@ def _observation(check: Checked) -> Observation:
         place=found.place,
         source=found.source,
         reason=found.reason,
+        moved_to=check.moved_to,
     )

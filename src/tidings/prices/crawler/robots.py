@@ -43,6 +43,10 @@ class Rules:
         self.file = file
         self._parsed = parsed
 
+    @classmethod
+    async def of(cls, file: File) -> "Rules":
+        return cls(file, await _parse(file.body))
+
     async def refusal(self, url: str) -> Finding | None:
         if self.file.trouble:
             return failed(f"No page is fetched until the shop's robots.txt can be. {self.file.trouble}")
@@ -66,7 +70,7 @@ class Library:
         if rules and rules.file.expires_at > clock.now():
             return rules
         if file := await self._core.database.glance(_load, origin):
-            rules = Rules(file, await _parse(file.body))
+            rules = await Rules.of(file)
             self._cache.put(origin, rules, len(file.body) + 1000)
             return rules
         return None

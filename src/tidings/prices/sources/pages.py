@@ -27,15 +27,23 @@ class PageSource(Source):
         return ""
 
     def request(self, urls: Sequence[str]) -> Get:
-        return Get(urls[0], _HEADERS, MAX_BYTES, _HTML)
+        return page_request(urls[0])
 
     async def read(self, urls: Sequence[str], asked: str, response: Response, related: int) -> Report:
-        charset = _CHARSET.search(response.headers.get("content-type", ""))
         selector = self._settings.selector_of(host_of(asked)) or self._settings.selector_of(host_of(urls[0]))
-        job = PageJob(response.body, _with_variant(asked, urls[0]), selector, charset and charset[1], related)
+        job = PageJob(response.body, with_variant(asked, urls[0]), selector, charset_of(response), related)
         finding = await self._parsers.parse(job)
         # An error page shows no price, but it may be a bot check.
         return Report([finding] if response.status < 300 or finding.state == "blocked" else [])
+
+
+def page_request(url: str) -> Get:
+    return Get(url, _HEADERS, MAX_BYTES, _HTML)
+
+
+def charset_of(response: Response) -> str | None:
+    found = _CHARSET.search(response.headers.get("content-type", ""))
+    return found[1] if found else None
 
 
 def _try_selector(host: str, selector: str) -> None:
@@ -45,7 +53,7 @@ def _try_selector(host: str, selector: str) -> None:
         raise CannotStart(f'Bad setting in `[crawler.hosts."{host}"]`: {error.detail}') from None
 
 
-def _with_variant(reached: str, watched: str) -> str:
+def with_variant(reached: str, watched: str) -> str:
     """A redirect may drop the query or fragment that names the variant, which is still the one watched."""
     if reached == watched:
         return reached
