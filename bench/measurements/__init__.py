@@ -3,6 +3,7 @@
 from bench.measurements import (
     campaign,
     channels,
+    cluster,
     console,
     fairness,
     fan_out,
@@ -46,5 +47,6 @@ MEASUREMENTS = {
     **links.MEASUREMENTS,
     **prices.MEASUREMENTS,
     "console": Measurement(console.pages),
+    **cluster.MEASUREMENTS,
     "huge": Measurement(huge.huge_posts, by_default=False),
 }

@@ -39,7 +39,7 @@ class Application:
     def __init__(self, services: Services, routes: list[Route]) -> None:
         self._services = services
         self._router = Router([auditing.audited(route) for route in routes])
-        self._limits = RequestLimits(services.core.settings.http)
+        self._limits = RequestLimits(services.core.settings.http, services.core.pubsub)
         self._zones = {route.zone.prefix.encode(): route.zone for route in routes if route.zone}
         self._zone_prefixes = tuple(self._zones)
 

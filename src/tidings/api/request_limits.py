@@ -3,6 +3,7 @@
 from tidings.api.call import Call
 from tidings.api.routing import Route
 from tidings.limits.requests import Throttle
+from tidings.live.pubsub import PubSub
 from tidings.settings.access import Http
 from tidings.settings.values import limit
 
@@ -12,9 +13,9 @@ _UNPROVEN = ("/v1/accounts/", "/account/", "/docs", "/openapi.json")
 
 
 class RequestLimits:
-    def __init__(self, http: Http) -> None:
-        self._tokens = Throttle(limit("per_token", http.per_token))
-        self._clients = Throttle(limit("per_client", http.per_client))
+    def __init__(self, http: Http, pubsub: PubSub) -> None:
+        self._tokens = Throttle(limit("per_token", http.per_token)).shared(pubsub, "tokens")
+        self._clients = Throttle(limit("per_client", http.per_client)).shared(pubsub, "clients")
 
     def with_token(self, call: Call) -> None:
         self._tokens.admit(call.caller.token, "requests with this token")
