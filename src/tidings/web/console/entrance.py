@@ -6,6 +6,7 @@ from tidings.api.call import Call
 from tidings.api.routes import admin
 from tidings.api.routing import Access, Content
 from tidings.errors import Forbidden, Unauthorized
+from tidings.web import cookies
 from tidings.web.console import sessions
 from tidings.web.console.drawing import draw
 from tidings.web.console.forms import Fields, Redraw
@@ -25,7 +26,7 @@ async def sign_in_page(call: Call) -> Content:
 
 @routes.add(f"POST {SIGN_IN}", access=Access.OPEN)
 async def sign_in(call: Call) -> Content:
-    sessions.check_origin(call)
+    cookies.check_origin(call)
     form = Fields(await call.body())
     try:
         cookie = await sessions.begin(call, form.get("key"))
@@ -55,7 +56,7 @@ async def switch_app(visit: Visit) -> Content:
 
 @routes.add("POST /console/sign-out", access=Access.OPEN)
 async def sign_out(call: Call) -> Content:
-    sessions.check_origin(call)
+    cookies.check_origin(call)
     return redirect(SIGN_IN, await sessions.end(call))
 
 

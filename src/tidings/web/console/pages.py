@@ -25,6 +25,7 @@ from tidings.api.routing import Access, Content, Routes, Zone
 from tidings.apps import console_store
 from tidings.apps import store as apps
 from tidings.errors import Conflict, TidingsError
+from tidings.web import cookies
 from tidings.web.console import sessions
 from tidings.web.console.drawing import draw, segment
 from tidings.web.console.forms import Fields
@@ -116,7 +117,7 @@ class Pages(Routes):
 
 
 async def _read_form(visit: Visit, upload: bool) -> None:
-    sessions.check_origin(visit.call)
+    cookies.check_origin(visit.call)
     if upload:
         visit.form, visit.query = visit.query, Fields()
         visit.form.pairs.insert(0, ("_token", visit.call.header(b"tidings-form") or ""))

@@ -2,7 +2,6 @@
 
 import secrets
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from tidings import clock
 from tidings.actions import auditing
@@ -11,8 +10,8 @@ from tidings.apps import audit_log, console_store
 from tidings.apps import store as apps
 from tidings.apps.keyring import Caller
 from tidings.errors import Conflict, Forbidden, Unauthorized
-
-Header = tuple[bytes, bytes]
+from tidings.web import cookies
+from tidings.web.cookies import Header
 
 SESSION, APP, FLASH = "tidings_console", "tidings_console_app", "tidings_console_flash"
 LIFETIME = 7 * 86_400
@@ -40,7 +39,7 @@ async def begin(call: Call, key: str) -> Header:
 
 async def resume(call: Call) -> Session | None:
     """The key is checked each time, so a session ends with it."""
-    token, signer, keyring = cookie(call, SESSION), call.core.signer, call.services.keyring
+    token, signer, keyring = cookies.read(call, SESSION), call.core.signer, call.services.keyring
     secret = await call.core.database.glance(console_store.secret_of, apps.digest(token)) if token else None
     if not secret:
         return None
@@ -49,7 +48,7 @@ async def resume(call: Call) -> Session | None:
         caller = await keyring.identify(key, None)
     except Unauthorized:
         return None
-    if caller.scope == "operator" and (app := signer.unseal(f"app {token}", cookie(call, APP), str)):
+    if caller.scope == "operator" and (app := signer.unseal(f"app {token}", cookies.read(call, APP), str)):
         caller = await keyring.identify(key, app)
     return Session(token, key, caller)
 
@@ -60,7 +59,7 @@ async def switch_app(call: Call, session: Session, app: str) -> Header:
 
 
 async def end(call: Call) -> Header:
-    await call.core.database.write(console_store.end_session, apps.digest(cookie(call, SESSION)))
+    await call.core.database.write(console_store.end_session, apps.digest(cookies.read(call, SESSION)))
     return set_cookie(call, SESSION, "", 0)
 
 
@@ -81,30 +80,5 @@ def check_form(call: Call, session: Session, token: str) -> None:
         )
 
 
-def check_origin(call: Call) -> None:
-    """Browsers send `Sec-Fetch-Site` only over HTTPS and to loopback, and `Origin` with every form."""
-    site, origin = call.header(b"sec-fetch-site"), call.header(b"origin")
-    hosts = call.header(b"host"), urlsplit(call.core.settings.public_url or "").netloc or None
-    if not (site == "same-origin" if site else origin is None or origin.partition("://")[2] in hosts):
-        raise Forbidden("This form came from another site, so nothing was done.")
-
-
-def cookie(call: Call, name: str) -> str:
-    pairs = (
-        pair.strip().partition("=") for pair in call.headers.get(b"cookie", b"").decode("latin-1").split(";")
-    )
-    return next((value for key, _, value in pairs if key == name), "")
-
-
 def set_cookie(call: Call, name: str, value: str, seconds: int) -> Header:
-    secure = "; Secure" if _is_https(call) else ""
-    text = f"{name}={value}; Max-Age={seconds}; Path=/console; HttpOnly; SameSite=Lax{secure}"
-    return b"set-cookie", text.encode()
-
-
-def _is_https(call: Call) -> bool:
-    return (
-        call.headers.get(b"origin", b"").startswith(b"https:")
-        or call.headers.get(b"x-forwarded-proto", b"").startswith(b"https")
-        or urlsplit(call.core.settings.public_url or "")[:2] == ("https", call.header(b"host"))
-    )
+    return cookies.header(call, name, value, seconds, path="/console", same_site="Lax")

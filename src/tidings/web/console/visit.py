@@ -11,10 +11,12 @@ from tidings.api.call import Call
 from tidings.api.routes import ROUTES
 from tidings.api.routing import Content
 from tidings.errors import Forbidden, Invalid
+from tidings.web import cookies
 from tidings.web.console import sessions
 from tidings.web.console.drawing import draw
 from tidings.web.console.forms import Fields, Redraw
-from tidings.web.console.sessions import FLASH, Header, Session
+from tidings.web.console.sessions import FLASH, Session
+from tidings.web.cookies import Header
 from tidings.web.page import HTML
 
 T = TypeVar("T")
@@ -60,7 +62,7 @@ class Visit:
         """Draws a file of `html/`."""
         call = self.call
         is_refresh = b"tidings-refresh" in call.headers
-        flash = None if is_refresh else call.core.signer.unseal(FLASH, sessions.cookie(call, FLASH), str)
+        flash = None if is_refresh else call.core.signer.unseal(FLASH, cookies.read(call, FLASH), str)
         token, redraw = sessions.form_token(call, self.session), Redraw(self.form, self.error)
         body = draw(template, visit=self, redraw=redraw, form_token=token, flash=flash, **values)
         return Content(HTML, body, 200, (sessions.set_cookie(call, FLASH, "", 0),) if flash else ())
