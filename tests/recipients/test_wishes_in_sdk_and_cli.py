@@ -78,7 +78,10 @@ def test_send_takes_templates_digests_critical_and_a_dry_run(tidings, api, hooks
     assert (code["critical"], code["priority"], code["title"]) == (True, "high", None)
     assert "needs --digest" in tidings("send -u ada Hi --digest-at 09:00", 2)
     gather = "-c webhook --digest k --digest-window 0.01 --digest-template hi --track-links"
-    member = tidings(f"""send -u ada --template hi --payload '{{"who": "all"}}' {gather} --wait --json""", 3)
+    member = tidings(f"""send -u ada --template hi --payload '{{"who": "all"}}' {gather} --wait --json""")
     successor = eventually(lambda: api.deliveries(member["id"])[0]["successor"])
     assert f"digested: see {successor}" in tidings(f"status {member['id']} -d")
     assert hooks.wait(2)[1].payload["data"]["title"] == "Hi all"
+    assert "went into a digest" in tidings(f"""send -u ada Hi --payload '{{"who": "me"}}' {gather} --wait""")
+    held = api.send(users=["ada"], channels=["webhook"], digest={"key": "later", "window": 3600})
+    assert "Delayed: 1 delivery. For ada: digest" in tidings(f"status {held} --wait --timeout 0.05", 5)

@@ -51,7 +51,7 @@ def dry_run(shown: DryRun, listed: int) -> list[str]:
     """Lists first those who would not get it now."""
     forecasts = sorted(shown.deliveries, key=lambda d: d.reason is None)
     rows = (
-        [d.user or d.address, d.channel, State(d.status), _why(d) or d.title or d.body]
+        [d.user or d.address, d.channel, State(d.status), why(d) or d.title or d.body]
         for d in forecasts[:listed]
     )
     part = f"the first {shown.examined:,} of " if shown.examined < shown.audience else ""
@@ -78,14 +78,12 @@ def progress(shown: Notification) -> str:
 
 
 def deliveries(shown: list[Delivery]) -> list[str]:
-    rows = (
-        [d.user or d.address, d.channel, State(d.status), len(d.attempts) or None, _why(d)] for d in shown
-    )
+    rows = ([d.user or d.address, d.channel, State(d.status), len(d.attempts) or None, why(d)] for d in shown)
     return table(["recipient", "channel", "status", "tries", "reason"], rows, wrap=True)
 
 
 def timeline(shown: list[Delivery]) -> list[str]:
-    rows = ([d.notification, d.channel, State(d.status), len(d.attempts) or None, _why(d)] for d in shown)
+    rows = ([d.notification, d.channel, State(d.status), len(d.attempts) or None, why(d)] for d in shown)
     return table(["notification", "channel", "status", "tries", "reason"], rows, wrap=True)
 
 
@@ -153,7 +151,7 @@ def _audience(shown: Notification) -> str:
     return f"{listed} ({counted(shown.to.size, 'recipient')})".lstrip()
 
 
-def _why(delivery: Delivery | Forecast) -> str:
+def why(delivery: Delivery | Forecast) -> str:
     if isinstance(delivery, Delivery) and delivery.successor:
         return f"{delivery.reason}: see {delivery.successor}"
     reason = ": ".join(filter(None, (delivery.reason, delivery.detail)))
