@@ -99,6 +99,19 @@ def test_a_stream_shows_only_what_the_inbox_does(serve, follow, line):
     assert [len(api.inbox(user)) for user in users] == [4, 1, 2, 2, 2, 4, 2, 1]
 
 
+def test_a_merged_item_is_streamed_without_being_copied(serve, follow):
+    api = serve(fanout={"merge_on_read_above": 0})
+    api.subscribe("news", ["ada", "eve"])
+    api.put("/v1/users/eve/preferences", {"categories": {"promo": {"inbox": False}}})
+    ada, eve = (follow(api, user).greeted() for user in ("ada", "eve"))
+    promo, plain = api.send(topics=["news"], category="promo"), api.send(topics=["news"])
+    assert (ada.ids(2), eve.ids(1), api.count("inbox")) == ([promo, plain], [plain], 0)
+    api.delete(f"/v1/notifications/{promo}")
+    assert ada.state() == {"unread": 1, "deleted": [promo]}
+    api.post(f"/v1/users/eve/inbox/{plain}/read")
+    assert eve.state() == {"unread": 0, "read": [plain]}
+
+
 @BOTH_PATHS
 def test_a_retraction_reaches_those_who_held_the_item(serve, follow, line):
     api = serve(fanout={"merge_on_read_above": line})

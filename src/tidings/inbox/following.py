@@ -15,6 +15,22 @@ class Arrived(Row):
     users: list[int] | None
 
 
+class Broadcast(Row):
+    app: int
+    position: int
+    # It is for those who had joined before this position.
+    started: int
+    topics: list[int]
+
+
+class Listener(Row):
+    user: int
+    flags: int
+    since: int
+    # The position up to which broadcasts have been copied to them.
+    mark: int
+
+
 class Span(NamedTuple):
     user: int
     after: int
@@ -55,12 +71,20 @@ def arrivals_of(tx: Tx, notification: int) -> list[Arrived]:
     return tx.all(Arrived, sql, notification=notification)
 
 
-def broadcast_topics(tx: Tx, apps: set[int], positions: list[int]) -> list[tuple[int, set[int]]]:
-    """Each of these apps that has a broadcast at one of the positions, and the topics of those."""
-    sql = """SELECT app_id, LIST(topic_id) FROM broadcasts WHERE app_id IN :apps AND position IN :positions
-        AND position >= :lowest AND position <= :highest GROUP BY app_id"""
+def broadcasts_at(tx: Tx, apps: set[int], positions: list[int]) -> list[Broadcast]:
+    """Those of these apps."""
+    sql = """SELECT app_id, position, min(started), LIST(topic_id) FROM broadcasts
+        WHERE app_id IN :apps AND position IN :positions
+        AND position >= :lowest AND position <= :highest GROUP BY app_id, position"""
     bounds = {"lowest": min(positions), "highest": max(positions)}
-    return tx.all(tuple[int, set[int]], sql, apps=apps, positions=positions, **bounds)
+    return tx.all(Broadcast, sql, apps=apps, positions=positions, **bounds)
+
+
+def listeners(tx: Tx, topic: int, users: list[int]) -> list[Listener]:
+    """Those of the users who have an edge to the topic, tombstones included."""
+    sql = """SELECT user_no, flags, since, (SELECT merged_to FROM users WHERE number = s.user_no)
+        FROM subscriptions s WHERE topic_id = :topic AND user_no IN :users"""
+    return tx.all(Listener, sql, topic=topic, users=users)
 
 
 def owed_broadcasts(tx: Tx, users: list[int], left: int, up_to: int) -> list[int]:

@@ -7,11 +7,12 @@ from typing import TypeVar
 from tidings.audience import blocks, preferences, subscriptions, topics, users
 from tidings.audience.subscriptions import LEFT, MUTED
 from tidings.deliveries import notifications, store
-from tidings.deliveries.models import Entry
+from tidings.deliveries.models import Entry, Plan
 from tidings.deliveries.notifications import Library
 from tidings.deliveries.status import Channel, Status
 from tidings.inbox import news
 from tidings.inbox import store as inbox
+from tidings.inbox.following import Broadcast, Listener
 from tidings.pipeline import roster
 from tidings.pipeline.core import Core
 from tidings.pipeline.decide import declines, note_declined, objection, objections
@@ -88,6 +89,24 @@ def as_published(
     # One who was erased before it has a row that says so. One erased since leaves no trace.
     refused = {user: why for user, why in objected.items() if user not in holding and why != "erased"}
     return reached, refused | {d.user: d.reason or "" for d in stored}
+
+
+def foresee(
+    tx: Tx, entry: Entry, plan: Plan, broadcast: Broadcast, listeners: list[Listener]
+) -> tuple[list[int], set[int]]:
+    """Whom `catch_up` will give it, without copying. And those who are past that, whose own rows tell."""
+    settled = {each.user for each in listeners if each.mark >= broadcast.position}.union(plan.users)
+    flags: dict[int, int] = {}
+    for each in listeners:
+        if each.since < broadcast.started and each.flags < flags.get(each.user, LEFT):
+            flags[each.user] = each.flags
+    owed = [user for user in flags if user not in settled]
+    now = roster.Roster(owed, len(owed), {user: flag for user, flag in flags.items() if flag})
+    if plan.actor:
+        (now.blocked,) = blocks.around(tx, [(plan.actor, roster.FIRST, roster.LAST)])
+    note_declined(tx, [(entry, now)])
+    refused = objections(plan, Channel.inbox, now)
+    return [user for user in owed if user not in refused], settled
 
 
 def catch_up(tx: Tx, library: Library, numbers: list[int]) -> bool:
