@@ -4,6 +4,7 @@
 
 import json
 from decimal import Decimal
+from html import escape
 
 import pytest
 
@@ -181,6 +182,34 @@ PAGES = {
         """<meta property="product:price:amount" content="299"><meta property="product:price:currency"
         content="SAR"><meta property="product:sale_price:amount" content="199">""", "ar"),
         "199", "SAR", True, False,
+    ),
+    "wix": (
+        page("Soap", """<h1>Soap</h1><div data-hook="product-price"><span
+        data-hook="formatted-secondary-price">£26.00</span><span>Regular Price</span><span
+        data-hook="formatted-primary-price">£19.50</span><span>Sale Price</span></div>"""),
+        "19.50", "GBP", ..., ...,
+    ),
+    "groups parted by a space": (
+        page("Frytkownica", """<h1>Frytkownica</h1><span class="sellingPrice"><span>1</span><span>&nbsp;</span
+        ><span>199</span><span>,</span><span>90</span><span>&nbsp;</span><span>zł</span></span>""", lang="pl"),
+        "1199.90", "PLN", ..., ...,
+    ),
+    "the lowest price of 30 days": (
+        page("Takki", "<h1>Takki</h1><div>Norm. 79,90 €</div><div>49,90 €</div><div>Alin hinta 30 pv: 59,90 €</div>"),
+        "49.90", "EUR", ..., ...,
+    ),
+    "angular": (
+        page("Hat", """<script id="serverApp-state" type="application/json">{&q;product&q;:{&q;name&q;:&q;Hat&q;,
+        &q;price&q;:{&q;value&q;:59.9,&q;currencyIso&q;:&q;EUR&q;}}}</script>"""),
+        "59.9", "EUR", False, ...,
+    ),
+    "inertia": (
+        page("Hat", f'<div data-page="{escape(json.dumps({"product": {"name": "Hat", "price": 59.9}}))}"></div>'),
+        "59.9", None, False, ...,
+    ),
+    "nuxt 3 in a circle": (
+        page("Hat", '<script id="__NUXT_DATA__">[{"name":1,"price":0,"a":2,"b":-1},"Hat",[0,0,2,99]]</script>'),
+        ..., ..., False, ...,
     ),
     "a category": (
         page("Kettles | Hearth", "<main><h1>Kettles</h1><ul>" + "".join(

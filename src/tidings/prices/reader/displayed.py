@@ -352,7 +352,7 @@ class Display:
             not (0 <= distance <= 6 and lead.amount / 10 < shown.amount < lead.amount)
             or (shown.currencies and set(shown.currencies).isdisjoint(lead.currencies or shown.currencies))
             or (lead.marks & PRICED and not shown.marks & (PRICED | REDUCED) and not shown.alone)
-            or shown.marks & (FORMER | REDUCED) == FORMER
+            or (shown.marks & (FORMER | REDUCED) == FORMER and not lead.marks & FORMER)
             or shown.starting
         ):
             return False

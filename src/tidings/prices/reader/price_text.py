@@ -49,6 +49,9 @@ def with_cents(text: str, following: list[str]) -> tuple[str, int]:
     if following[0] in (".", ",") and len(following) > 1 and _THOUSANDS.fullmatch(following[1]):
         text, taken = with_cents(text + following[0] + following[1], following[2:])
         return text, taken + 2
+    if len(text) < 4 and following[1:2] == [","] and _THOUSANDS.fullmatch(following[0]):
+        text, taken = with_cents(f"{text} {following[0]}", following[1:])
+        return text, taken + 1
     taken = 2 if following[0] in (".", ",", "€") and len(following) > 1 else 1
     cents = "".join(following[:taken])
     if text[0].isdecimal() and _EURO_CENTS.fullmatch(cents):

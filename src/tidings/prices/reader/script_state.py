@@ -91,7 +91,12 @@ def currency(page: Page, among: tuple[str, ...]) -> str | None:
 def _states(page: Page) -> Iterator[bytes]:
     for attributes, text in page.scripts:
         if b"ld+json" not in attributes and b"NUXT_DATA" not in attributes:
-            yield text
+            # Angular has its own escape for quotes.
+            yield text.replace(b"&q;", b'"') if text.startswith(b"{&q;") else text
+    # Inertia keeps its state in an attribute.
+    if b'data-page="{' in page.markup:
+        for node in select(page.root, "[data-page^='{']")[:1]:
+            yield (node.attrs.get("data-page") or "").encode(errors="replace")
 
 
 def _unnamed_offers(page: Page) -> Iterator[Offer]:

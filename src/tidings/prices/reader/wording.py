@@ -18,13 +18,17 @@ FORMER = _phrases(
     |ancien prix|prix (?:conseillé|barré|habituel|initial)|antes|pvpr|precio (?:anterior|habitual|normal)
     |de:|listino|anziché|prezzo (?:consigliato|precedente)|adviesprijs|van\b|ord\.|ordinarie|førpris
     |før\b|vejl|původn|běžná|pôvodn|cena (?:regularna|katalogowa)|stara cena|redna cena|старая цена
-    |стара ц|было|eski fiyat""",
-    "原价|原價|定価|通常価格|参考価格|希望小売|정가|소비자가|במקום",
+    |стара ц|было|eski fiyat|piyasa fiyat|liste fiyat|prp\b|preț vechi|eredeti ár|régi ár|norm\.|normaalihinta
+    |ovh\b|normalpris|tidigare|meestal|normale prijs|αρχική τιμή|giá (?:gốc|niêm yết|thị trường)
+    |harga (?:normal|awal)""",
+    """原价|原價|市场价|市價|定价|定價|建議售價|定価|通常価格|参考価格|希望小売|정가|소비자가|במקום|ราคาปกติ
+    |السعر (?:الأصلي|السابق)|بدلا""",
 )
 REDUCED = _phrases(
     r"""now\b|sale|special|our price|your price|current price|deal|offer price|jetzt|nur\b|angebot
-    |maintenant|ahora|oferta|agora|por\b|ora\b|nu\b|teraz|akční|promo|со скидкой|indirimli""",
-    "特价|特價|现价|セール|판매가|할인가",
+    |maintenant|ahora|oferta|agora|por\b|ora\b|nu\b|teraz|akční|promo|со скидкой|indirimli
+    |akciós|giá khuyến mãi""",
+    "特价|特價|现价|促销价|優惠價|セール|판매가|할인가|ราคาพิเศษ",
 )
 STARTING = _phrases(
     r"from|starting at|starts at|as low as|ab|à partir de|dès|desde|a partir de"
@@ -40,6 +44,8 @@ NOT_THE_PRICE = _phrases(
     |warenkorb|[ée]conomi|livraison|frais|[ée]co-?part|occasion|reconditionn|panier|dont\b|ahorr|env[ií]o
     |cuotas|garant[ií]a|usad[oa]|frete|parcelas|portes|poup[ae]|risparmi|spedizion|rate da|usato|bespaar
     |verzend|bezorg|frakt|fragt|dostaw|wysyłk|oszczędz|najniższa|doprav|ušetř|доставк|эконом|рассрочк
+    |prix le plus bas|precio más bajo|prezzo più basso|preço mais baixo|laagste prijs|lägsta pris|alin hinta
+    |laveste pris|nejnižší|legalacsonyabb|χαμηλότερη
     |кредит|kargo|taksit|szállítás|livrare|\d{1,2} ?[x×](?: de| of| sem juros de)? ?$""",
     "送料|运费|運費|ポイント|배송|적립|משלוח|شحن",
 )
