@@ -2,6 +2,8 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from decimal import Decimal
 from typing import Any
 
@@ -27,6 +29,9 @@ log = logging.getLogger(__name__)
 
 ALERT = "price_drop"
 NOTICE = "price_watch"
+
+# Takes an app, a send and the numbers of its users.
+Outbox = Callable[[int, Send, list[int]], None]
 
 
 class Style(Input):
@@ -69,23 +74,27 @@ class Alerts:
         await self._acceptor.presets(app, _sample(given))
         planning.plan(self._core, app, _sample(self._defaults | given), planning.NO_PRESETS, None)
 
+    def outbox(self, tx: Tx) -> AbstractContextManager[Outbox]:
+        """What is put in it is stored together, which is much quicker for many products."""
+        return self._acceptor.sending_within(tx)
+
     def drop(
-        self, tx: Tx, product: Product, offer: Offer, previous: Decimal | None, alerted: Alerted
+        self, out: Outbox, product: Product, offer: Offer, previous: Decimal | None, alerted: Alerted
     ) -> None:
-        self._alert(tx, product, offer, previous, alerted, "drop", wording.drop(product, offer, previous))
+        self._alert(out, product, offer, previous, alerted, "drop", wording.drop(product, offer, previous))
 
     def restock(
-        self, tx: Tx, product: Product, offer: Offer, previous: Decimal | None, alerted: Alerted
+        self, out: Outbox, product: Product, offer: Offer, previous: Decimal | None, alerted: Alerted
     ) -> None:
-        self._alert(tx, product, offer, previous, alerted, "restock", wording.restock(product, offer))
+        self._alert(out, product, offer, previous, alerted, "restock", wording.restock(product, offer))
 
-    def tell_of_obstacles(self, tx: Tx, product: Product, watches: list[Watch]) -> list[Watch]:
+    def tell_of_obstacles(self, out: Outbox, product: Product, watches: list[Watch], now: int) -> list[Watch]:
         """Tells the users of those that cannot alert, where that is due. Returns the watches, to be saved."""
         groups: dict[tuple[str, str | None, str | None], list[Watch]] = defaultdict(list)
         for watch in watches:
             found = standing.obstacle(watch, product.status)
-            if found and standing.must_tell(watch, found, tx.now):
-                watch.told_at = max(tx.now, found.since)
+            if found and standing.must_tell(watch, found, now):
+                watch.told_at = max(now, found.since)
                 groups[found.kind, watch.currency, watch.style].append(watch)
         for (kind, currency, style), told in groups.items():
             send = _send(
@@ -96,12 +105,12 @@ class Alerts:
                 data={"product": str(product.id), "obstacle": kind},
                 channels=self.style(style).get("channels"),
             )
-            self._acceptor.send_within(tx, product.app, send, [watch.user_no for watch in told])
+            out(product.app, send, [watch.user_no for watch in told])
         return [watch for told in groups.values() for watch in told]
 
     def _alert(
         self,
-        tx: Tx,
+        out: Outbox,
         product: Product,
         offer: Offer,
         previous: Decimal | None,
@@ -123,12 +132,12 @@ class Alerts:
             style = self.style(stored)
             fields = plain | style | ({"title": None, "body": None} if style.get("template") else {})
             try:
-                self._acceptor.send_within(tx, product.app, _send(product, **fields), users)
+                out(product.app, _send(product, **fields), users)
             except (Invalid, NotFound) as refusal:
                 # Such as a template that was deleted. The alert matters more than its dress.
                 log.warning("an alert is sent without its style", extra={"cause": refusal.detail})
                 send = _send(product, **plain, channels=style.get("channels"))
-                self._acceptor.send_within(tx, product.app, send, users)
+                out(product.app, send, users)
 
 
 def _sample(style: dict[str, Any]) -> Send:

@@ -8,7 +8,7 @@ from tidings import clock
 from tidings.errors import Unavailable
 from tidings.pipeline.core import Core
 from tidings.prices import checks, products, rules, spans, standing, watches
-from tidings.prices.alerts import Alerts
+from tidings.prices.alerts import Alerts, Outbox
 from tidings.prices.products import Product
 from tidings.prices.spans import Span
 from tidings.prices.status import PATIENCE, Check, Status, Step, next_check
@@ -56,18 +56,19 @@ class Checker:
         first = checks.first_of(tx, due)
         room = PAGE
         worked: list[tuple[int, Check]] = []
-        for product in (locked[number] for number in due if number in first):
-            # One with many watchers waits for a transaction of its own.
-            if worked and product.watchers + _PRODUCT_COST > room:
-                break
-            check = first[product.id]
-            while check.steps and self._step(tx, product, check):
-                pass
-            room -= product.watchers + _PRODUCT_COST
-            worked.append((product.id, check))
+        with self._alerts.outbox(tx) as out:
+            for product in (locked[number] for number in due if number in first):
+                # One with many watchers waits for a transaction of its own.
+                if worked and product.watchers + _PRODUCT_COST > room:
+                    break
+                check = first[product.id]
+                while check.steps and self._step(tx, out, product, check):
+                    pass
+                room -= product.watchers + _PRODUCT_COST
+                worked.append((product.id, check))
         checks.end_turns(tx, worked)
 
-    def _step(self, tx: Tx, product: Product, check: Check) -> bool:
+    def _step(self, tx: Tx, out: Outbox, product: Product, check: Check) -> bool:
         """Does a page of the check's first step. True if that was too little work to end the turn."""
         step, small = check.steps[0], product.watchers <= PAGE
         low, high = _thresholds(step, check)
@@ -76,26 +77,26 @@ class Checker:
             span = Span(product.id, max(low, check.cursor[0]), high, check.cursor[1])
             if not small or span.after:
                 span, cursor = spans.cut(tx, span, PAGE)
-            self._apply(tx, product, check, step, span)
+            self._apply(tx, out, product, check, step, span)
         check.cursor = cursor or (0, 0)
         if cursor is None:
             del check.steps[0]
         return small
 
-    def _apply(self, tx: Tx, product: Product, check: Check, step: Step, span: Span) -> None:
+    def _apply(self, tx: Tx, out: Outbox, product: Product, check: Check, step: Step, span: Span) -> None:
         offer = check.offer
         if step is Step.SETTLE:
             _settle(tx, check, span)
         elif step is Step.NOTICE:
-            watches.save(tx, self._alerts.tell_of_obstacles(tx, product, spans.read(tx, span)))
+            watches.save(tx, self._alerts.tell_of_obstacles(out, product, spans.read(tx, span), tx.now))
         elif offer and step is Step.ARM:
             spans.arm(tx, span, check.version, offer)
         elif offer and step is Step.RESTOCK:
             cooled_at = tx.now - round(self._core.settings.prices.restock_cooldown * clock.SECOND)
             if alerted := spans.take_restocked(tx, span, check.version, offer, cooled_at):
-                self._alerts.restock(tx, product, offer, check.previous_price, alerted)
+                self._alerts.restock(out, product, offer, check.previous_price, alerted)
         elif offer and (alerted := spans.take_dropped(tx, span, check.version, offer)):
-            self._alerts.drop(tx, product, offer, check.previous_price, alerted)
+            self._alerts.drop(out, product, offer, check.previous_price, alerted)
 
     def _remind(self, tx: Tx) -> None:
         due = checks.due_reminders(tx, _REMINDERS)

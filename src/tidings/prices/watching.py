@@ -10,7 +10,7 @@ from tidings.audience import users
 from tidings.errors import Conflict, Invalid, NotFound, TidingsError
 from tidings.pipeline.core import Core
 from tidings.prices import checks, observations, products, rules, standing, watches, wording
-from tidings.prices.alerts import Alerts
+from tidings.prices.alerts import Alerts, Outbox
 from tidings.prices.products import Product
 from tidings.prices.requests import NewWatch
 from tidings.prices.rules import Rule
@@ -81,9 +81,12 @@ class Watching:
                 begun.add(user)
             answers.append((watch, product))
 
-        awaited = [
-            p for p, placed, begun in touched.values() if self._begin(tx, p, [placed[u] for u in begun])
-        ]
+        with self._alerts.outbox(tx) as out:
+            awaited = [
+                p
+                for p, placed, begun in touched.values()
+                if self._begin(tx, out, p, [placed[u] for u in begun])
+            ]
         changed = [product for product, _, _ in touched.values()]
         watches.save(tx, [watch for _, placed, _ in touched.values() for watch in placed.values()])
         products.insert(tx, [product for product in changed if product.id in unstored])
@@ -110,7 +113,8 @@ class Watching:
             again = Observation(product.id, status.checked_at or tx.now, "unchanged")
             observations.apply(tx, self._core, {product.id: product}, [again])
         watch.trusts = offer.doubt
-        self._begin(tx, product, [watch])
+        with self._alerts.outbox(tx) as out:
+            self._begin(tx, out, product, [watch])
         watches.save(tx, [watch])
         products.save(tx, [product])
         products.reschedule(tx, self._core, [product], soon=True)
@@ -132,7 +136,7 @@ class Watching:
             products.save(tx, [product])
         return product
 
-    def _begin(self, tx: Tx, product: Product, begun: list[Watch]) -> bool:
+    def _begin(self, tx: Tx, out: Outbox, product: Product, begun: list[Watch]) -> bool:
         """Holds watches with a new rule against the product as it is. True if they wait for a fresh look."""
         if not begun:
             return False
@@ -145,8 +149,8 @@ class Watching:
                 watch.alerted = rules.units(offer.price)
                 due[watch.style].append(watch.user_no)
         if offer and due:
-            self._alerts.drop(tx, product, offer, status.previous_price, list(due.items()))
-        self._alerts.tell_of_obstacles(tx, product, begun)
+            self._alerts.drop(out, product, offer, status.previous_price, list(due.items()))
+        self._alerts.tell_of_obstacles(out, product, begun, tx.now)
         if status.troubled_since is not None and tx.now < status.troubled_since + PATIENCE:
             checks.remind(tx, [(status.troubled_since + PATIENCE, product.id)])
         status.awaited |= offer is None
