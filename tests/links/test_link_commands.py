@@ -3,6 +3,7 @@
 import io
 import json
 import shlex
+from datetime import datetime, timedelta
 
 import pytest
 from visiting import TARGET, leads_to, visit
@@ -54,3 +55,12 @@ def test_many_urls_give_a_line_each(api, run, monkeypatch):
         f"{TARGET}/3",
     ]
     assert refused == ""
+
+
+@pytest.mark.parametrize("urls", [TARGET, f"{TARGET}/1 {TARGET}/2"])
+def test_a_repeat_with_a_lifetime_gives_the_same_links(api, run, urls):
+    line = f"shorten {urls} --expires 12h --idempotency-key again"
+    assert run(line) == run(line)
+    link = api.items("/v1/links")[0]
+    lifetime = datetime.fromisoformat(link["expires_at"]) - datetime.fromisoformat(link["created_at"])
+    assert round(lifetime / timedelta(hours=1)) == 12

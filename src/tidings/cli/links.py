@@ -10,18 +10,19 @@ from tidings.cli.connection import connect
 from tidings.cli.exits import Exit, Failure
 from tidings.cli.options import Arguments, Parser, changes, chosen
 from tidings.cli.output import State, answer, confirm, counted, facts, note, say, show_list, table, tell
-from tidings.client.link_models import Link, LinkBatchItem, LinkStats, NewLink, TrackedLink
+from tidings.client.link_models import Link, LinkBatchItem, LinkFields, LinkStats, TrackedLink
 
 _LARGEST_BATCH = 1000
 _ERRORS_SHOWN = 20
-_EXPIRES = "a time, or a duration such as 30d"
+_EXPIRES = "a time, a duration such as 30d, or never"
+_DAY = 86_400
 
 
 def add_shorten(parser: Parser) -> None:
     parser.add_argument("urls", nargs="+", metavar="URL", help="one or more; - reads a URL a line from stdin")
     parser.add_argument("--alias", type=options.filled, help="default: a random one")
     parser.add_argument("--title", help="a note to find it by")
-    parser.add_argument("--expires", dest="expires_at", type=options.moment, metavar="WHEN", help=_EXPIRES)
+    parser.add_argument("--expires", type=_expiry, default={}, metavar="WHEN", help=_EXPIRES)
     parser.add_argument(
         "--idempotency-key", type=options.filled, metavar="KEY", help="a repeat gives the same link"
     )
@@ -42,9 +43,7 @@ def add_links(parser: Parser) -> None:
     change = about_one("set", "Change a link's target, title or expiry.")
     change.add_argument("--url", type=options.filled)
     change.add_argument("--title", help="empty clears it")
-    change.add_argument(
-        "--expires", dest="expires_at", type=_expiry, metavar="WHEN", help=f"{_EXPIRES}; or never"
-    )
+    change.add_argument("--expires", type=_expiry, default={}, metavar="WHEN", help=_EXPIRES)
     change.runs(_change)
 
     delete = about_one("delete", "Delete a link and its clicks.")
@@ -78,8 +77,11 @@ def add_links(parser: Parser) -> None:
     export.runs(_export)
 
 
-def _expiry(text: str) -> str:
-    return "" if text == "never" else options.moment(text)
+def _expiry(text: str) -> LinkFields:
+    """A duration is sent as one, so that a repeat under an idempotency key is the same request."""
+    if text.endswith(("s", "m", "h", "d")):
+        return {"expires_in_days": options.duration(text) / _DAY}
+    return {"expires_at": None if text == "never" else options.moment(text)}
 
 
 def _shorten(arguments: Arguments) -> Exit:
@@ -87,7 +89,7 @@ def _shorten(arguments: Arguments) -> Exit:
         return _shorten_many(arguments)
     with connect(arguments) as client:
         link = client.shorten(
-            arguments.urls[0], **chosen(arguments, "alias", "title", "expires_at", "idempotency_key")
+            arguments.urls[0], **chosen(arguments, "alias", "title", "idempotency_key"), **arguments.expires
         )
     tell(arguments, link, link.short_url)
     return Exit.OK
@@ -101,7 +103,7 @@ def _shorten_many(arguments: Arguments) -> Exit:
     made: list[LinkBatchItem] = []
     with connect(arguments) as client:
         while some := list(islice(urls, _LARGEST_BATCH)):
-            items = [NewLink(url=url, title=arguments.title, expires_at=arguments.expires_at) for url in some]
+            items = [{"url": url, "title": arguments.title} | arguments.expires for url in some]
             key = arguments.idempotency_key and f"{arguments.idempotency_key}/{len(made)}"
             for item in client.shorten_batch(items, idempotency_key=key):
                 made.append(item)
@@ -132,9 +134,8 @@ def _show(arguments: Arguments) -> None:
 
 def _change(arguments: Arguments) -> None:
     with connect(arguments) as client:
-        _describe(
-            arguments, client.change_link(arguments.alias, **changes(arguments, "url", "title", "expires_at"))
-        )
+        link = client.change_link(arguments.alias, **changes(arguments, "url", "title"), **arguments.expires)
+    _describe(arguments, link)
 
 
 def _describe(arguments: Arguments, link: Link) -> None:
