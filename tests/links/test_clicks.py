@@ -85,7 +85,7 @@ def test_the_log_is_rolled_up_in_steps_without_anyone_asking(embed, monkeypatch)
     assert (server.count("link_click_log"), server.count("link_clicks", "clicks = 5")) == (0, 1)
 
 
-def test_clicks_wait_out_an_outage(embed, monkeypatch):
+def test_clicks_wait_out_an_outage_as_far_as_there_is_room(embed, monkeypatch):
     def full(*_):
         raise Unavailable("The disk is full.")
 
@@ -93,7 +93,8 @@ def test_clicks_wait_out_an_outage(embed, monkeypatch):
     alias = shorten(server)
     with monkeypatch.context() as outage:
         outage.setattr(click_store, "append", full)
-        for _ in range(2):
+        outage.setattr(link_clicks, "_MOST_CLICKS", 2)
+        for _ in range(3):
             assert (leads_to(server, alias), server.get(f"/v1/links/{alias}")["clicks"]) == (TARGET, 0)
     assert server.get(f"/v1/links/{alias}")["clicks"] == 2
 

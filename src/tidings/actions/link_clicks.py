@@ -96,13 +96,18 @@ class Clicks:
             self.stored += sum(len(links) for _, links in clicks[start : start + _SOURCES_A_WRITE])
 
     def _put_back(self, clicks: list[tuple[Source, list[int]]]) -> None:
-        count = sum(len(links) for _, links in clicks)
-        if count > _MOST_CLICKS or len(clicks) > _MOST_SOURCES:
-            log.warning("dropping clicks that the database cannot take", extra={"clicks": count})
-            return
-        for source, links in clicks:
-            links += self._pending[source]
-            self._pending[source] = links
+        """Keeps as many as there is room for."""
+        count, room, kept = sum(len(links) for _, links in clicks), _MOST_CLICKS, defaultdict(list)
+        for source, links in clicks[:_MOST_SOURCES]:
+            del links[room:]
+            if links:
+                kept[source] = links
+                room -= len(links)
+        if dropped := count - (_MOST_CLICKS - room):
+            log.warning("dropping clicks that the database cannot take", extra={"clicks": dropped})
+        for source, links in self._pending.items():
+            kept[source] += links
+        self._pending = kept
 
     async def _report_opens(self) -> None:
         core, opened = self._core, sorted(self._opened)
