@@ -43,9 +43,11 @@ def test_a_remembered_miss_does_not_hide_a_new_link(api):
     assert leads_to(api, api.app) == leads_to(api, f"{api.app}-i") == TARGET
 
 
-def test_the_cache_keeps_what_is_used_and_serves_it_while_the_database_is_down(embed, monkeypatch):
+@pytest.mark.parametrize("age", [0, 31])
+def test_the_cache_keeps_what_is_used_and_serves_it_while_the_database_is_down(embed, monkeypatch, age):
     server = embed(links={"cache_mb": 0.001})
     used, unused = shorten(server), shorten(server)
+    server.pass_time(age)
     visit(server, used)
     newest = shorten(server)
     for number in range(5):
@@ -182,3 +184,10 @@ def test_replies_keep_their_order_however_requests_are_cut(api):
     assert re.findall(r"location: \S+/(\d)|HTTP/1.1 (404)", replies) == [
         ("0", ""), ("", "404"), *((digit, "") for digit in "102305")
     ]  # fmt: skip
+
+
+def test_no_name_of_this_machine_makes_a_loop(api):
+    port = httpx.URL(api.url).port
+    for host in ("localhost", "127.1", "[::1]"):
+        assert api.http.post("/v1/links", json={"url": f"http://{host}:{port}/a"}).status_code == 422
+        assert api.http.post("/v1/links", json={"url": f"http://{host}:1/a"}).status_code == 201

@@ -157,7 +157,8 @@ class Shortener:
         except ValueError:
             raise Malformed("The header `Host` is not a host.") from None
         urls = (settings.links.base_url, settings.public_url, asked, listening)
-        return Home(targets.base_url(settings) or asked, frozenset(targets.site(url) for url in urls if url))
+        sites = frozenset(site for url in urls if url for site in targets.spellings(url))
+        return Home(targets.base_url(settings) or asked, sites)
 
 
 @asynccontextmanager

@@ -53,11 +53,11 @@ class Finder:
         target = self._targets.get(key)
         if target is None:
             return None
+        self._targets.move_to_end(key)
         if (age := now - target.checked_at) > _AGEING:
             if age > _STALE:
                 return None
             self.look_up(key)
-        self._targets.move_to_end(key)
         return target
 
     def has_seen(self, key: Key) -> bool:

@@ -1,11 +1,15 @@
 """Where a link may lead. A target is parsed as a browser would parse it, and is never fetched."""
 
+import re
 from collections.abc import Collection
 
 import ada_url
 
 from tidings import inputs
 from tidings.settings import Settings
+
+_THIS_MACHINE = ("localhost", "127.0.0.1", "[::1]", "0.0.0.0", "[::]")
+_PORT = re.compile(r"(?::[0-9]+)?\Z")
 
 
 def base_url(settings: Settings) -> str | None:
@@ -32,6 +36,13 @@ def normalise(text: str) -> str:
 def site(url: str) -> str:
     """The host of a normalised URL, with its port unless that is the scheme's own."""
     return url.split("/", 3)[2].replace(".:", ":").rstrip(".")
+
+
+def spellings(url: str) -> list[str]:
+    """Its site, which on this machine has several names."""
+    own = site(url)
+    host = _PORT.sub("", own)
+    return [name + own.removeprefix(host) for name in _THIS_MACHINE] if host in _THIS_MACHINE else [own]
 
 
 def is_blocked(url: str, blocked_hosts: Collection[str]) -> bool:
