@@ -79,7 +79,8 @@ def test_an_export_moves_to_another_install_whole(embed):
     old, new = embed(), embed()
     shorten(old, alias="-1", title="=1+1", expires_in_days=3)
     shorten(old, title='\'tis "so", really')
-    assert upload(new, old.http.get("/v1/links.csv").content).json()["imported"] == 2
+    shorten(old, title="é" * 512)
+    assert upload(new, old.http.get("/v1/links.csv").content).json()["imported"] == 3
     assert new.items("/v1/links")[::-1] == old.items("/v1/links")
 
 

@@ -8,9 +8,8 @@ from msgspec import UNSET, Meta, UnsetType
 from tidings import clock, inputs
 from tidings.inputs import Input
 from tidings.links import aliases, targets
+from tidings.links.store import MAX_TITLE_BYTES
 from tidings.pipeline.requests import check_idempotency_key
-
-MAX_TITLE_BYTES = inputs.KB
 
 Moment = Annotated[datetime, Meta(tz=True)]
 Lifetime = Annotated[float, Meta(gt=0, le=36_500)]

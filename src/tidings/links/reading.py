@@ -11,6 +11,7 @@ from tidings.audience.reading.cells import MAX_ROW_LENGTH, Splitter
 from tidings.audience.reading.rows import BadRow, shown
 from tidings.errors import Invalid
 from tidings.links import aliases, dates, targets
+from tidings.links.store import MAX_TITLE_BYTES
 
 # For each use, the names in order of preference: lower case, letters only.
 _NAMES = {
@@ -25,7 +26,6 @@ _NAMES = {
 }
 _NAMING = ("alias", "short_url", "custom_urls")
 _LINES_SEARCHED = 50
-_LONGEST_TITLE = 250
 _COUNT = re.compile(r"([0-9]{1,3}(?:[,.'\s][0-9]{3}){1,4}|[0-9]{1,15})(?:[.,]00?)?")
 _EXPONENT = re.compile(r"[0-9](?:\.[0-9]{1,15})?[eE]\+0?[0-9]")
 _SHORT_URL = re.compile(r"(?:https?://)?[^/]+/(?:[^?#]*/)?([^/?#]+)/?(?:[?#].*)?", re.IGNORECASE)
@@ -89,7 +89,7 @@ class Export:
                 aliases.check(name, imported=True)
             except ValueError as error:
                 raise ValueError(f"{shown(name)}: {error}") from None
-        title = _BLANKS.sub(" ", cell["title"][:_LONGEST_TITLE]).strip()
+        title = _BLANKS.sub(" ", cell["title"].encode()[:MAX_TITLE_BYTES].decode(errors="ignore")).strip()
         created_at, expires_at = (self._time(use, cell[use]) for use in ("created_at", "expires_at"))
         clicks = self._count(cell["clicks"])
         return Record(line, list(dict.fromkeys(names)), url, title or None, created_at, expires_at, clicks)

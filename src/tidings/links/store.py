@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tidings import clock
+from tidings import clock, inputs
 from tidings.errors import NotFound
 from tidings.links import click_store, tracked
 from tidings.live.pubsub import PubSub, Subject
@@ -16,6 +16,8 @@ from tidings.storage.transaction import Tx
 Key = str | int
 
 CHANGED: Subject[Sequence[Key]] = Subject("links", list[Key])
+
+MAX_TITLE_BYTES = inputs.KB
 
 _COLUMNS = "id, alias, app_id, url, title, created_at, expires_at, user_no, earlier_clicks"
 _SEARCHED_AT_ONCE = 50_000
@@ -158,15 +160,12 @@ def release_aliases(tx: Tx, before: int, limit: int) -> int:
     return tx.run_batch("DELETE FROM links WHERE id IN :batch", ids)
 
 
-def erase(tx: Tx, user_no: int, pubsub: PubSub | None = None) -> None:
-    """Removes the links that a user made, and tracked URLs that only they were sent.
-
-    Without `pubsub`, a cached redirect may go on for 30 seconds.
-    """
+def erase(tx: Tx, user_no: int, pubsub: PubSub) -> None:
+    """Removes the links that a user made, and tracked URLs that only they were sent."""
     links = _of_user(tx, user_no)
     remove(tx, [link.id for link in links])
     keys: list[Key] = [*(link.alias for link in links), *tracked.erase(tx, user_no)]
-    if keys and pubsub:
+    if keys:
         tx.after_commit(pubsub.publish, CHANGED, keys)
 
 
