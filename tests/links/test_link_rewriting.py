@@ -45,6 +45,7 @@ def test_a_url_in_prose_ends_where_a_reader_would_end_it(text, urls):
         ('<img src="https://a.example" alt="<a href=x>"><link href="https://a.example"><a href>', []),
         ('<!-- <a href="https://a.example"> --><style>a{content:"<a href=x>"}</style>', []),
         ('<!--[if mso]><v:roundrect href="https://a.example"><![endif]-->', ["https://a.example"]),
+        ('<a href="/1">Adopt out</a> or <a href="/2"><b>Unsubscribe</b></a>', ["/1"]),
     ],
 )
 def test_only_what_can_be_clicked_is_found_in_html(markup, urls):
@@ -68,6 +69,7 @@ def test_recipients_get_their_own_links_from_one_row_a_url(embed):
     server = embed(links={"blocked_hosts": ["bad.example"]})
     tracker = Tracker(server.core.settings, server.core.signer)
     kept = f"{PUBLIC_URL}/unsubscribe/abc ftp://a.example https://u:p@a.example https://bad.example"
+    kept += " https://a.example/Unsubscribe?u=1 https://a.example/mail?do=opt-out"
     text = Text(
         "https://a.example/title",
         f"Go to https://a.example/x. {kept}",
@@ -93,6 +95,6 @@ def test_a_url_that_only_one_user_got_is_erased_with_them(embed):
         text = Text(body=f"https://a.example/all https://a.example/for/{user}")
         server.write(tracker.rewrite, 1, 77, 2, [(user, text)])
 
-    server.write(store.erase, 1)
+    server.write(store.erase, 1, server.core.pubsub)
 
     assert (server.count("tracked_links"), server.count("tracked_links", "url LIKE '%/for/1'")) == (2, 0)

@@ -85,3 +85,24 @@ def test_a_tracked_link_outlives_its_notification_and_a_critical_one_is_left_alo
         return answer, server.count("notifications")
 
     assert [after(365), after(366)] == [(TARGET, 0), (410, 0)]
+
+
+def test_a_templates_links_and_a_digests_are_tracked(embed, outside):
+    server = embed(**outside.settings)
+    server.load([{"id": "ada", "email": "ada@example.com", "topics": ["news"]}])
+    body = "{{ data.page }}?for={{ user.id }} or leave at https://shop.example/unsubscribe"
+    server.put("/v1/templates/sale", {"title": "Sale", "body": body, "url": "{{ data.page }}"})
+    send = {"to": {"topics": ["news"]}, "channels": ["email"], "template": "sale", "track_links": True}
+    server.finished(server.post("/v1/notifications", send | {"data": {"page": TARGET}})["id"])
+    for page in ("/1", "/2"):
+        gathered = send | {"data": {"page": TARGET + page}, "digest": {"key": "k", "window": 60}}
+        sent = server.post("/v1/notifications", gathered)["id"]
+        eventually(lambda sent=sent: server.deliveries(sent))
+    server.pass_time(61)
+    eventually(lambda: len(outside.smtp.received) == 2)
+
+    single, digest = (mail.text for mail in outside.smtp.received)
+    assert [leads_to(server, path) for path in SHORT.findall(single)] == [f"{TARGET}?for=ada", TARGET]
+    assert "https://shop.example/unsubscribe" in single
+    assert [leads_to(server, path) for path in SHORT.findall(digest)] == [f"{TARGET}/1", f"{TARGET}/2"]
+    eventually(lambda: [d["status"] for d in server.items("/v1/users/ada/deliveries")].count("opened") == 2)

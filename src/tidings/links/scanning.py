@@ -25,6 +25,10 @@ _MARKUP = re.compile(
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
 _ENTITY = re.compile(r"&(?:#[0-9]{1,8}+;?|#[xX][0-9a-fA-F]{1,8}+;?|(\w++;))")
 _CLICKABLE = {"a", "area", "v:roundrect", "v:rect"}
+# A sender's own unsubscribe link, by its URL or its label.
+WAY_OUT = re.compile(r"unsubscribe|(?<![a-z])(?:unsub|opt[-_ ]?out)(?![a-z])", re.IGNORECASE)
+_LABEL_END = re.compile(r"</?(?:a|area|v:\w{1,9})\b", re.IGNORECASE)
+_LONGEST_LABEL = 500
 
 
 class Found(NamedTuple):
@@ -48,12 +52,18 @@ def in_prose(text: str) -> Iterator[Found]:
 
 def in_html(text: str) -> Iterator[Found]:
     for tag in _MARKUP.finditer(text):
-        if (tag["tag"] or "").lower() not in _CLICKABLE:
+        if (tag["tag"] or "").lower() not in _CLICKABLE or WAY_OUT.search(_label(text, tag.end())):
             continue
         for attribute in _ATTRIBUTE.finditer(text, *tag.span("attributes")):
             if attribute[1].lower() == "href" and (value := attribute.lastindex or 1) > 1:
                 yield Found(*attribute.span(value), _ENTITY.sub(_character, attribute[value]))
                 break
+
+
+def _label(markup: str, start: int) -> str:
+    """What a link holds. Empty if that does not end soon, or another link begins first."""
+    end = _LABEL_END.search(markup, start, start + _LONGEST_LABEL)
+    return markup[start : end.start()] if end and end[0].startswith("</") else ""
 
 
 def _before_stray_bracket(url: str) -> str:

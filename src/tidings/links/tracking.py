@@ -88,7 +88,8 @@ class Tracker:
         except ValueError:
             return None
         is_own = (_without_scheme(url) + "/").startswith(self._own)
-        return None if is_own or targets.is_blocked(url, self._blocked) else url
+        stays = is_own or scanning.WAY_OUT.search(url) or targets.is_blocked(url, self._blocked)
+        return None if stays else url
 
 
 def _scan(text: Text, target: Callable[[str], str | None]) -> _Scanned:
