@@ -58,7 +58,8 @@ def test_bad_input_is_refused_by_name(api):
 
 
 def test_no_route_can_be_shadowed():
-    assert [route.path for route in ALL_ROUTES if not aliases.is_reserved(route.path.split("/")[1])] == []
+    first_segments = {route.path.split("/")[1] for route in ALL_ROUTES} - {""}
+    assert [segment for segment in first_segments if not aliases.is_reserved(segment)] == []
 
 
 def test_every_alias_that_is_accepted_redirects(embed):

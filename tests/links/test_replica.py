@@ -12,6 +12,12 @@ OLD, NEW = "https://old.example/", "https://new.example/"
 
 
 @pytest.fixture
+def new_database():
+    """SQLite alone. The cluster's tests have a real standby."""
+    return lambda: None
+
+
+@pytest.fixture
 def pair(embed):
     primary, copy = embed(), embed()
     shorten(copy, OLD, alias="both")
