@@ -61,7 +61,7 @@ def _one(client: Tidings, arguments: Arguments) -> Exit:
         note_more(arguments, more)
     else:
         answer(arguments, found, *layouts.notification(found))
-    return waiting.verdict(found) if waits else Exit.OK
+    return waiting.verdict(found, waiting.digest_of(client, found)) if waits else Exit.OK
 
 
 def _forbid(arguments: Arguments, names: tuple[str, ...], why: str) -> None:

@@ -88,13 +88,9 @@ class Acceptor:
             )
         return await core.database.write_together(self._accept_all, submission)
 
-    def send_within(self, tx: Tx, app: int, send: Send, numbers: list[int]) -> int:
-        """Stores a send as part of another change, and returns its id. These users must exist."""
-        return self._store(tx, [self._to_numbers(tx, app, send, numbers)])[0][1].id
-
     @contextmanager
     def sending_within(self, tx: Tx) -> Iterator[Callable[[int, Send, list[int]], None]]:
-        """As `send_within` for many. Each is checked as it is given, and they are stored together."""
+        """Stores sends as part of another change. Each is checked as it is given; its users must exist."""
         waiting: list[_Submission] = []
         audience = 0
 
