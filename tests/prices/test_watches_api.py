@@ -150,6 +150,22 @@ def test_a_watch_that_races_an_erasure_does_not_bring_the_user_back(server, monk
     assert server.http.get("/v1/users/ada").status_code == 404
 
 
+def test_a_user_cannot_have_ever_more_pages_fetched_by_deleting_watches(embed, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("tidings.prices.watching._LEAST_IN_AN_HOUR", 1)
+    server = embed(**NO_CRAWLING, prices={"watches_per_user": 1})
+    server.put("/v1/users/ada", {})
+
+    def watch(number):
+        token = {"Authorization": f"Bearer {server.post('/v1/users/ada/tokens')['token']}"}
+        return server.http.post("/v1/me/watches", json={"url": f"{URL}/{number}"}, headers=token)
+
+    first = watch(0).json()
+    assert watch(1).status_code == 422
+    server.delete(f"{WATCHES}/{first['id']}")
+    assert [watch(2).status_code, watch(3).status_code] == [201, 429]
+    assert server.http.post(WATCHES, json={"url": f"{URL}/2"}).status_code == 201
+
+
 def test_a_token_and_an_app_reach_only_their_own(server):
     kettle = Watched(server)
     kettle.feed(100, 90)

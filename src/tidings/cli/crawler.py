@@ -25,7 +25,7 @@ def read_on_server(arguments: Arguments) -> Exit:
         ("State", State(read.state)),
         ("Title", read.title),
         ("Price", f"{read.price:f} {read.currency or '(no currency is shown)'}" if priced else None),
-        ("Available", read.available),
+        ("In stock", read.available),
         ("Read from", read.source),
         ("Confident", (read.confident or doubt) if read.state == "ok" else None),
         ("Reason", read.reason),

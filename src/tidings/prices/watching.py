@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tidings import clock
 from tidings.audience import users
 from tidings.errors import Conflict, Invalid, NotFound, TidingsError
+from tidings.limits.requests import Throttle
 from tidings.pipeline.core import Core
 from tidings.prices import checks, observations, products, rules, standing, watches, wording
 from tidings.prices.alerts import Alerts, Outbox
@@ -16,10 +17,12 @@ from tidings.prices.requests import NewWatch
 from tidings.prices.rules import Rule
 from tidings.prices.status import PATIENCE, Observation, Offer, Step, is_fresh, next_check
 from tidings.prices.watches import Watch
+from tidings.settings.values import Limit
 from tidings.storage.transaction import Tx, to_json
 
 _FRESH_FOR = 3600
 _TRUSTED_PLACES = 10
+_LEAST_IN_AN_HOUR = 300
 
 
 class Wish(NamedTuple):
@@ -33,6 +36,9 @@ class Watching:
         self._core, self._alerts = core, alerts
         # One object, since the database groups calls by their function.
         self._place_all = self.place_all
+        # Each new URL costs requests and stored rows, and deleting its watch makes room for another.
+        most = max(_LEAST_IN_AN_HOUR, 3 * core.settings.prices.watches_per_user)
+        self.by_tokens = Throttle(Limit(most, 3600 * clock.SECOND)).shared(core.pubsub, "watches")
 
     async def check(self, app: int, asked: NewWatch) -> None:
         self._core.guard.check_url("url", asked.url)

@@ -86,9 +86,10 @@ async def watch(call: Call, user: str, body: NewWatch) -> views.Watch:
     service = call.services.prices.watching
     await service.check(call.app, body)
     wish = Wish(call.app, user, body)
-    # A token is checked again in the write, so only keys' requests can share one.
-    placing = call.write(lambda tx: service.place_one(tx, wish)) if call.caller.token else service.place(wish)
-    return _watch(call, user, *await placing)
+    if not call.caller.token:
+        return _watch(call, user, *await service.place(wish))
+    service.by_tokens.admit(call.caller.user_no, "watches set by this user within an hour")
+    return _watch(call, user, *await call.write(lambda tx: service.place_one(tx, wish)))
 
 
 @routes.add("GET /v1/users/{user}/watches")
