@@ -82,6 +82,10 @@ class Metrics:
             self.accepted[priority] += count
             self._chart(app, "notifications", count)
 
+    def filled_inboxes(self, items_by_app: Mapping[int, int]) -> None:
+        for app, count in items_by_app.items():
+            self._chart(app, "inbox", count)
+
     def attempted(self, app: int, provider: str, outcome: str, count: int) -> None:
         self.attempts[provider, outcome] += count
         self._chart(app, outcome, count)

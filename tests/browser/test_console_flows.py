@@ -42,7 +42,7 @@ def test_an_empty_install_leads_to_a_first_send_and_then_shows_live_charts(
     expect(page.get_by_role("region", name="Providers")).to_contain_text("paused")
     accessible(page)
     api.post("/v1/queues/resume")
-    expect(page.get_by_role("region", name="Throughput")).to_contain_text("1 taken by providers")
+    expect(page.get_by_role("region", name="Throughput")).to_contain_text("2 to providers and inboxes")
     expect(page.get_by_role("region", name="Backlog")).to_contain_text("0 waiting now")
 
 

@@ -34,8 +34,8 @@ def test_the_charts_count_one_apps_sends_at_every_width(embed, hooks):
             1,
         )
         assert 0 < whole.median <= whole.p95
-        assert history(server, width, app=2).whole == charting.Figures(0, 0, 0, 0, None, None, 0)
-    assert "4 taken by providers" in text_of(Operator(server).get("/console", span="7 days"))
+        assert history(server, width, app=2).whole == charting.Figures(0, 0, 0, 0, 0, None, None, 0)
+    assert "4 to providers and inboxes" in text_of(Operator(server).get("/console", span="7 days"))
 
 
 def test_a_backlog_is_charted_at_its_peak_and_old_figures_are_dropped(embed, hooks):
@@ -51,7 +51,7 @@ def test_a_backlog_is_charted_at_its_peak_and_old_figures_are_dropped(embed, hoo
 
     server.post("/v1/queues/resume")
     server.pass_time(8 * 86_400)
-    server.send(users=["ada"], channels=["inbox"])
+    server.send(users=["ada"], channels=["webhook"])
     server.run(charting.sample(server.core))
     assert eventually(lambda: server.count("activity") == len(activity.SLOTS))
 

@@ -21,6 +21,7 @@ class Figures(Struct):
 
     accepted: int
     dispatched: int
+    inbox_items: int
     temporary_failures: int
     permanent_failures: int
     median: float | None
@@ -63,6 +64,7 @@ def _figures(counts: Counter[str]) -> Figures:
     return Figures(
         accepted=counts["notifications"],
         dispatched=counts["accepted"],
+        inbox_items=counts["inbox"],
         temporary_failures=sum(counts[outcome] for outcome in _TEMPORARY),
         permanent_failures=sum(counts[outcome] for outcome in _PERMANENT),
         median=telemetry.latency_quantile(counts, 0.5),

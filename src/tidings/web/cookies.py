@@ -19,7 +19,7 @@ def read(call: Call, name: str) -> str:
 def header(
     call: Call, name: str, value: str, seconds: int, *, path: str, same_site: Literal["Lax", "Strict"]
 ) -> Header:
-    secure = "; Secure" if _is_https(call) else ""
+    secure = "; Secure" if is_https(call) else ""
     text = f"{name}={value}; Max-Age={seconds}; Path={path}; HttpOnly; SameSite={same_site}{secure}"
     return b"set-cookie", text.encode()
 
@@ -32,7 +32,7 @@ def check_origin(call: Call) -> None:
         raise Forbidden("This form came from another site, so nothing was done.")
 
 
-def _is_https(call: Call) -> bool:
+def is_https(call: Call) -> bool:
     return (
         call.headers.get(b"origin", b"").startswith(b"https:")
         or call.headers.get(b"x-forwarded-proto", b"").startswith(b"https")

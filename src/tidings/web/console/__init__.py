@@ -23,18 +23,7 @@ from tidings.web.console import (
 
 _SUBJECTS = (
     *(entrance, overview, search, notifications, compose, users, audit),
-    *(
-        topics,
-        imports,
-        suppressions,
-        templates,
-        categories,
-        links,
-        products,
-        queues,
-        providers,
-        hooks,
-        access,
-    ),
+    *(topics, imports, suppressions, templates, categories),
+    *(links, products, queues, providers, hooks, access),
 )
 routes = [route for module in _SUBJECTS for route in module.routes]

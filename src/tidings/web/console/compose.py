@@ -12,8 +12,8 @@ from tidings.actions.rehearsing import DryRun
 from tidings.actions.templating import Rendered
 from tidings.api.routes import notifications, templates, topics, users
 from tidings.api.routing import Content
-from tidings.deliveries.status import Channel
 from tidings.errors import Invalid, NotFound
+from tidings.web.console import entries
 from tidings.web.console.forms import Fields
 from tidings.web.console.pages import Pages
 from tidings.web.console.visit import Visit
@@ -30,7 +30,7 @@ async def compose_page(visit: Visit, **outcome: Any) -> Content:
     return visit.show(
         "compose.html",
         templates=[template.name for template in saved.items],
-        channels=list(Channel.__members__),
+        channels=entries.CHANNELS,
         **outcome,
     )
 
@@ -82,8 +82,7 @@ def _request(form: Fields) -> dict[str, Any]:
 
 
 def _audience(form: Fields) -> dict[str, list[str]]:
-    lines = {name: map(str.strip, form.raw(name).split("\n")) for name in ("topics", "users")}
-    return {name: list(filter(None, each)) for name, each in lines.items()}
+    return {name: entries.lines(form, name) for name in ("topics", "users")}
 
 
 def _send_at(form: Fields) -> datetime | None:

@@ -1,7 +1,6 @@
 """Short links and their clicks."""
 
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any, cast
 
 from tidings import clock
 from tidings.actions.link_views import LinkStats
@@ -10,7 +9,7 @@ from tidings.api.routing import Content, Takeover
 from tidings.web.console import charts, entries
 from tidings.web.console.drawing import segment
 from tidings.web.console.forms import Fields
-from tidings.web.console.pages import ZONE, Pages
+from tidings.web.console.pages import Pages
 from tidings.web.console.visit import Visit
 from tidings.web.markup import Markup
 
@@ -34,18 +33,8 @@ async def create(visit: Visit) -> Content:
 
 
 @routes.page("/console/links.csv")
-async def export(visit: Visit) -> Content:
-    stream = await visit.api(links.export_links)
-
-    async def run(scope: Any, receive: Any, send: Any) -> None:
-        async def with_policy(message: dict[str, Any]) -> None:
-            if message["type"] == "http.response.start":
-                message["headers"] += ZONE.headers
-            await send(message)
-
-        await stream.run(scope, receive, with_policy)
-
-    return cast(Content, Takeover(run))
+async def export(visit: Visit) -> Takeover:
+    return await visit.api(links.export_links)
 
 
 @routes.page("/console/links/{alias}")

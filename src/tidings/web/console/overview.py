@@ -7,6 +7,7 @@ from tidings.actions import charting, steering
 from tidings.api.routes import notifications, providers, users
 from tidings.api.routing import Content
 from tidings.deliveries import activity
+from tidings.web import cookies
 from tidings.web.console import charts
 from tidings.web.console.pages import Pages
 from tidings.web.console.visit import Visit
@@ -24,11 +25,12 @@ async def overview(visit: Visit) -> Content:
     latest = await visit.api(notifications.list_notifications, query={"limit": 6})
     carriers = await visit.api(providers.list_providers, query={"limit": 100})
     if not latest.items:
+        here = f"{'https' if cookies.is_https(call) else 'http'}://{call.header(b'host')}"
         return visit.show(
             "welcome.html",
             has_users=bool((await visit.api(users.list_users, query={"limit": 1})).items),
             has_provider=any(owner == call.app for owner, _ in call.services.fleet.providers),
-            base_url=call.core.settings.public_url or f"http://{call.header(b'host')}",
+            base_url=call.core.settings.public_url or here,
         )
     span = visit.query.get("span") if visit.query.get("span") in _SPANS else next(iter(_SPANS))
     history = await call.core.database.read(charting.history, call.app, _SPANS[span])
@@ -55,8 +57,8 @@ def _charts(history: charting.History) -> dict[str, Markup]:
         "throughput": charts.over_time(
             "Throughput",
             times,
-            series(dispatched="Dispatched", accepted="Notifications accepted"),
-            tones=("busy", "good"),
+            series(dispatched="Dispatched", inbox_items="Inbox items", accepted="Notifications accepted"),
+            tones=("busy", "good", "plain"),
         ),
         "latency": charts.over_time(
             "Latency",

@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 from tidings import clock
 from tidings.api.call import Call
-from tidings.api.routing import Access, Content, Routes, Zone
+from tidings.api.routing import Access, Content, Routes, Takeover, Zone
 from tidings.apps import console_store
 from tidings.apps import store as apps
 from tidings.errors import Conflict, TidingsError
@@ -33,7 +33,9 @@ from tidings.web.console.visit import Visit, redirect
 from tidings.web.page import HTML, strict_headers
 
 Page = Callable[..., Awaitable[Content]]
+Answer = Callable[..., Awaitable[Content | Takeover]]
 Handler = TypeVar("Handler", bound=Page)
+Reader = TypeVar("Reader", bound=Answer)
 
 SIGN_IN = "/console/sign-in"
 ZONE = Zone(
@@ -52,8 +54,8 @@ class Pages(Routes):
     def __init__(self) -> None:
         super().__init__("Pages", ZONE)
 
-    def page(self, path: str) -> Callable[[Handler], Handler]:
-        def register(handler: Handler) -> Handler:
+    def page(self, path: str) -> Callable[[Reader], Reader]:
+        def register(handler: Reader) -> Reader:
             handler.path = path  # type: ignore[attr-defined]
             return self._signed_in("GET", path, handler, handler)
 
@@ -100,9 +102,9 @@ class Pages(Routes):
 
         return register
 
-    def _signed_in(self, method: str, path: str, handler: Handler, answer: Page) -> Handler:
+    def _signed_in(self, method: str, path: str, handler: Reader, answer: Answer) -> Reader:
         @functools.wraps(handler)
-        async def route(call: Call, **values: Any) -> Content:
+        async def route(call: Call, **values: Any) -> Content | Takeover:
             if (session := await sessions.resume(call)) is None:
                 here = (call.path + b"?" + call.query).rstrip(b"?").decode(errors="replace")
                 return redirect(f"{SIGN_IN}?next={segment(here)}" if method == "GET" else SIGN_IN)

@@ -7,8 +7,8 @@ from tidings.api.call import Call
 from tidings.api.routes import preferences, receipts, topics, users
 from tidings.api.routing import Content
 from tidings.deliveries import notifications
-from tidings.deliveries.status import Channel
 from tidings.storage.transaction import Tx
+from tidings.web.console import entries
 from tidings.web.console.pages import Pages
 from tidings.web.console.visit import Visit
 
@@ -44,7 +44,7 @@ async def user_page(visit: Visit, user: str) -> Content:
         blocks=await visit.api(users.list_blocks, user=user, query={"limit": 20}),
         preferences=await visit.api(preferences.get_preferences, user=user),
         suppressed=suppressed,
-        channels=list(Channel.__members__),
+        channels=entries.CHANNELS,
     )
 
 
@@ -64,7 +64,7 @@ async def save_profile(visit: Visit, user: str) -> Content:
 @routes.form("/console/users/{user}/preferences", page=user_page)
 async def save_preferences(visit: Visit, user: str) -> Content:
     await visit.api(users.get_user, user=user)
-    choices = dict.fromkeys(Channel.__members__) | visit.form.filled(*Channel.__members__)
+    choices = dict.fromkeys(entries.CHANNELS) | visit.form.filled(*entries.CHANNELS)
     await visit.api(preferences.save_preferences, user=user, body={"channels": choices})
     return visit.done("Saved.", to=visit.path)
 
@@ -90,7 +90,7 @@ async def erase(visit: Visit, user: str) -> Content:
 def _by_notification(
     tx: Tx, call: Call, deliveries: list[views.Delivery]
 ) -> list[tuple[views.Notification, list[views.Delivery]]]:
-    entries = notifications.entries(tx, [int(delivery.notification) for delivery in deliveries])
-    shown = {each.id: each for each in statuses.describe(tx, call.core, list(entries.values()))}
+    sent = notifications.entries(tx, [int(delivery.notification) for delivery in deliveries])
+    shown = {each.id: each for each in statuses.describe(tx, call.core, list(sent.values()))}
     groups = groupby(deliveries, lambda delivery: delivery.notification)
     return [(shown[number], list(group)) for number, group in groups if number in shown]

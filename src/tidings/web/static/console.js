@@ -7,6 +7,11 @@
 //   [data-submit]                       submits its form when it changes
 //   iframe[data-markup]                 shows that markup in the sandbox
 //   input[data-zone]                    gets the browser's time zone
+//   [data-same-as=SELECTOR]             presses that button
+//   [data-field][data-line][data-column] puts the caret there
+//   [data-once]                         is the answer to a form, and goes with a reload or on leaving
+//   [data-added]                        takes the focus
+//   [data-locale]                       has the preview follow its language while it is typed in
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
@@ -28,6 +33,15 @@ function localise(root) {
   }
 }
 
+function putCaret(field, line, column) {
+  const lines = field.value.split("\n");
+  // The server counts characters, and a field counts UTF-16 units.
+  const before = [...lines.slice(0, line - 1), [...(lines[line - 1] ?? "")].slice(0, column - 1).join("")].join("\n");
+  field.closest("details")?.setAttribute("open", "");
+  field.focus();
+  field.setSelectionRange(before.length, before.length + 1);
+}
+
 function start() {
   localise(document);
   for (const input of all("input[data-zone]")) input.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -35,6 +49,14 @@ function start() {
   const wrong = document.querySelector("[aria-invalid]");
   wrong?.closest("details")?.setAttribute("open", "");
   wrong?.focus();
+  const place = wrong?.matches("textarea") && wrong.nextElementSibling.textContent.match(/, line (\d+)(?:, column (\d+))?/);
+  if (place) putCaret(wrong, place[1], place[2] ?? 1);
+  document.querySelector("[data-added] textarea")?.focus();
+  const once = document.querySelector("[data-once]");
+  if (once) {
+    history.replaceState(null, "", document.body.dataset.address);
+    addEventListener("pagehide", () => once.remove());
+  }
   all("form[data-preview]").forEach(preview);
   all("iframe[data-markup]").forEach(fill);
 }
@@ -137,7 +159,18 @@ addEventListener("click", async ({ target }) => {
   }
 });
 
-addEventListener("input", ({ target }) => target.form?.dataset.preview && preview(target.form));
+addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-same-as], [data-field]");
+  const { sameAs, field, line, column } = button?.dataset ?? {};
+  if (sameAs) document.querySelector(sameAs).click();
+  else if (field) putCaret(document.getElementsByName(field)[0], line, column);
+});
+
+addEventListener("input", ({ target }) => {
+  const part = target.closest("[data-locale]");
+  if (part && target.form.elements.reading) target.form.elements.reading.value = part.dataset.locale;
+  if (target.form?.dataset.preview) preview(target.form);
+});
 addEventListener("change", ({ target }) => "submit" in target.dataset && target.form.requestSubmit());
 addEventListener("message", ({ source }) => all("iframe[data-markup]").filter((frame) => frame.contentWindow === source).forEach(fill));
 addEventListener("keydown", (event) => {
