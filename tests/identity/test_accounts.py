@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from visitors import PASSWORD, Visitor, as_user, attempt, code_in, enter, link_in, problem, verified
 
 from harness import eventually
-from tidings.actions import passwords
+from tidings.actions import identity, passwords
 from tidings.simulator import TwilioSimulator, running
 
 ADA, OTHER = "ada@example.com", "another password"
@@ -35,7 +35,7 @@ def test_without_mail_an_account_works_but_cannot_be_reset(embed):
     user = enter(server, "register", ADA, "pässword one").me
     assert enter(server, "login", "ADA@example.com", "pa\u0308ssword one").me == user
     assert (user["account"], user["email"], user["pending_email"]) == (True, None, ADA)
-    assert server.count("accounts", "password LIKE '$argon2id$%'") == 1
+    assert (server.count("accounts", "password LIKE '$argon2id$%'"), server.count("unverified")) == (1, 0)
     problem(attempt(server, "forgot", email=ADA), 422, "provider for email")
     problem(attempt(server, "register", email=ADA, password="short"), 422, "password")
     problem(attempt(server, "register", email="ada", password=PASSWORD), 422, "email")
@@ -206,3 +206,29 @@ def test_the_server_answers_while_a_password_is_hashed(site, monkeypatch):
         assert began.wait(30) and server.deliver(users=["bob"])["state"] == "done"
         go_on.set()
         assert registering.result().is_in()
+
+
+def test_account_mail_names_no_user_and_goes_with_its_own(site, smtp):
+    server = site()
+    ada = enter(server, "register", ADA)
+    (mail,) = server.items("/v1/notifications")
+    assert (mail["actor"], mail["to"]["addresses"]) == (None, [ADA])
+    ada.delete("/v1/me")
+    assert server.count("users") == server.count("unverified") == 0
+    eventually(lambda: ADA not in str(server.status(mail["id"])))
+
+
+def test_an_account_that_is_never_verified_goes_once_it_is_abandoned(site, smtp, hooks):
+    server = site()
+    kept = [verified(server, smtp, ADA)]
+    enter(server, "register", "gone@example.com")
+    kept += [enter(server, "register", f"{name}@example.com") for name in ("back", "hooked")]
+    kept[-1].post("/v1/me/devices", {"platform": "webhook", "url": hooks.url("/hooked")})
+    ids = {user.me["id"] for user in kept}
+    server.pass_time(89 * 86_400)
+    enter(server, "login", "back@example.com").post("/v1/me/logout")
+    server.run(identity.purge_abandoned(server.core))
+    assert server.count("users") == 4
+    server.pass_time(2 * 86_400)
+    server.run(identity.purge_abandoned(server.core))
+    assert {user["id"] for user in server.items("/v1/users")} == ids

@@ -4,7 +4,6 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from tidings import clock
-from tidings.apps.keyring import Caller
 from tidings.deliveries.status import Channel
 from tidings.errors import Invalid
 from tidings.limits.requests import Throttle
@@ -12,8 +11,9 @@ from tidings.pipeline.accept import Acceptor
 from tidings.pipeline.core import Core
 from tidings.pipeline.requests import Address, Audience, Send
 from tidings.settings.values import limit
+from tidings.storage.transaction import Tx
 
-# With this and its actor, erasure knows such a message for the user's own.
+# With this and its plan's `actor`, erasure knows such a message for the user's own.
 CATEGORY = "tidings:account"
 VERIFY_PATH, RESET_PATH = "/account/verify", "/account/reset"
 VERIFY_LIFETIME, RESET_LIFETIME = clock.DAY, 3600 * clock.SECOND
@@ -64,7 +64,8 @@ class AccountMail:
         if obstacle := self.obstacle(app, channel):
             raise Invalid(f"`{field}`: a link must be sent there, and {obstacle}.")
 
-    async def send(self, app: int, user: str, address: str, wording: Wording, code: str) -> None:
+    def send(self, tx: Tx, app: int, user: int, address: str, wording: Wording, code: str) -> None:
+        """In the transaction that makes the code, so that no crash or erasure comes between the two."""
         settings = self._core.settings
         name = settings.accounts.name or urlsplit(settings.public_url or "").hostname
         title, body = (text.format(name=name, url=settings.public_url, code=code) for text in wording)
@@ -77,6 +78,5 @@ class AccountMail:
             ttl=RESET_LIFETIME / clock.SECOND,
             task="accounts",
             category=CATEGORY,
-            actor=user,
         )
-        await self._acceptor.submit(Caller(app, "", "full"), send)
+        self._acceptor.send_for(tx, app, send, user)

@@ -15,7 +15,7 @@ from tidings.actions.passwords import Hasher
 from tidings.actions.tokens import Tokens, UserToken
 from tidings.apps import policies
 from tidings.apps.keyring import Caller
-from tidings.audience import accounts, codes, devices, users
+from tidings.audience import accounts, codes, devices, unverified, users
 from tidings.audience import tokens as stored_tokens
 from tidings.audience.accounts import Account
 from tidings.audience.codes import Code, Purpose
@@ -56,26 +56,29 @@ class Accounts:
             raise Forbidden("Registration is closed. The operator opens it with `[accounts] registration`.")
         address = email.lower()
         hashed = await self._attempt((app, address), app, address, password)
+        can_verify = not self._mail.obstacle(app, Channel.email)
+        may_mail = can_verify and not self._mail.throttle.take((app, address), clock.now())
 
-        def write(tx: Tx) -> tuple[UserToken, str | None, bool]:
+        def write(tx: Tx) -> tuple[UserToken, bool]:
             if account := accounts.with_password(tx, app, address, hashed):
-                return self._session(tx, account.user), None, False
+                return self._session(tx, account.user), True
             user = app, f"u_{secrets.token_hex(10)}"
-            number = users.save(tx, [(user, Profile(name=name))], self._core.directory.reschedule)[
-                user
-            ].number
+            saved = users.save(tx, [(user, Profile(name=name))], self._core.directory.reschedule)
+            number = saved[user].number
             accounts.save(tx, Account(number, app, address, hashed, verified=False))
             code = codes.add(tx, number, "email", email, account_mail.VERIFY_LIFETIME)
-            return self._session(tx, number), code, accounts.owner(tx, app, address) is not None
+            if can_verify:
+                unverified.add(tx, number)
+            if may_mail:
+                wording = account_mail.TAKEN if accounts.owner(tx, app, address) else account_mail.VERIFY
+                self._mail.send(tx, app, number, email, wording, code)
+            return self._session(tx, number), False
 
-        token, code, is_taken = await self._database.write(write)
-        if code is None:
+        token, was_login = await self._database.write(write)
+        if was_login:
             self._failures.give_back((app, address))
-        elif not (
-            self._mail.obstacle(app, Channel.email) or self._mail.throttle.take((app, address), clock.now())
-        ):
-            wording = account_mail.TAKEN if is_taken else account_mail.VERIFY
-            await self._mail.send(app, token.user, email, wording, code)
+            if may_mail:
+                self._mail.throttle.give_back((app, address))
         return token
 
     async def log_in(self, app: int, email: str, password: str) -> UserToken:
@@ -114,17 +117,12 @@ class Accounts:
         address = email.lower()
         self._mail.throttle.admit((app, address), "messages to this address")
 
-        def write(tx: Tx) -> tuple[str, str] | None:
-            if (account := accounts.foremost(tx, app, address)) is None:
-                return None
-            code = codes.add(tx, account.user, "reset", address, account_mail.RESET_LIFETIME)
-            return users.ids_of(tx, [account.user])[account.user], code
+        def write(tx: Tx) -> None:
+            if account := accounts.foremost(tx, app, address):
+                code = codes.add(tx, account.user, "reset", address, account_mail.RESET_LIFETIME)
+                self._mail.send(tx, app, account.user, address, account_mail.RESET, code)
 
-        async def send() -> None:
-            if found := await self._database.write(write):
-                await self._mail.send(app, found[0], address, account_mail.RESET, found[1])
-
-        await asyncio.gather(send(), asyncio.sleep(_EVEN_SECONDS))
+        await asyncio.gather(self._database.write(write), asyncio.sleep(_EVEN_SECONDS))
 
     async def reset(self, secret: str, password: str) -> UserToken:
         _, before = await self._database.glance(look_up, secret, "reset")
@@ -179,6 +177,7 @@ class Accounts:
     def _session(self, tx: Tx, user: int) -> UserToken:
         for token in stored_tokens.beyond_newest(tx, user, "password", _MOST_SESSIONS - 1):
             stored_tokens.end(tx, self._core.pubsub, user, token)
+        unverified.renew(tx, user)
         expires_at = tx.now + round(self._core.settings.accounts.session_days * clock.DAY)
         return self._tokens.start_session(tx, user, "password", None, expires_at)
 
@@ -219,6 +218,7 @@ def _claim(tx: Tx, core: Core, account: Account, email: str) -> None:
         accounts.drop_unverified(tx, account.app, address)  # They have another salt.
     account.address, account.verified = address, True
     accounts.save(tx, account)
+    unverified.erase(tx, account.user)
     codes.void(tx, account.user, "email", "reset")
     _set_addresses(tx, core, account.user, Profile(email=email))
 

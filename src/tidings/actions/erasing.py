@@ -20,6 +20,7 @@ from tidings.audience import (
     suppressions,
     tokens,
     topics,
+    unverified,
     users,
 )
 from tidings.audience.suppressions import Suppression
@@ -77,6 +78,7 @@ def erase(tx: Tx, core: Core, app: int, user: str) -> None:
     tokens.end_all(tx, core.pubsub, number)
     for table in (
         accounts,
+        unverified,
         codes,
         awaited_blocks,
         blocks,
@@ -87,6 +89,18 @@ def erase(tx: Tx, core: Core, app: int, user: str) -> None:
     ):
         table.erase(tx, number)
     users.delete(tx, number)
+
+
+def erase_abandoned(tx: Tx, core: Core, limit: int) -> bool:
+    """Those who never verified, unless they are signed in or can be reached. False if none was due."""
+    lapsed = users.by_number(tx, unverified.lapsed(tx, limit))
+    for number, user in lapsed.items():
+        has_device = any(not device.disabled for device in devices.of_user(tx, number))
+        if user.email or user.phone or has_device or tokens.page(tx, number, 0, 1):
+            unverified.renew(tx, number)
+        else:
+            erase(tx, core, user.app, user.id)
+    return bool(lapsed)
 
 
 def _keep_opt_outs(tx: Tx, signer: Signer, person: User) -> None:

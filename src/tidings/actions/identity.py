@@ -8,18 +8,19 @@ from functools import partial
 
 from tidings.actions.account_mail import AccountMail
 from tidings.actions.accounts import Accounts
-from tidings.actions.erasing import Eraser
+from tidings.actions.erasing import Eraser, erase_abandoned
 from tidings.actions.passwords import Hasher
 from tidings.actions.tokens import Tokens
 from tidings.audience import codes, tokens
 from tidings.limits.requests import Throttle
-from tidings.pipeline import duties
+from tidings.pipeline import duties, merge
 from tidings.pipeline.accept import Acceptor
 from tidings.pipeline.core import Core
 from tidings.settings.values import Limit
 
 _DUTY_SECONDS = 600
 _PURGED_AT_ONCE = 2000
+_ERASED_AT_ONCE = 20
 _OWN_EXPORTS = Limit(10, 3_600_000)
 
 
@@ -41,6 +42,7 @@ async def running(core: Core, acceptor: Acceptor) -> AsyncIterator[Identity]:
         tasks = [
             asyncio.create_task(duties.repeat(eraser.finish, _DUTY_SECONDS, sooner=eraser.wanted)),
             asyncio.create_task(duties.repeat(partial(purge_expired, core), _DUTY_SECONDS)),
+            asyncio.create_task(duties.repeat(partial(purge_abandoned, core), _DUTY_SECONDS)),
         ]
     try:
         with closing(Hasher(core.signer)) as hasher:
@@ -60,3 +62,10 @@ async def purge_expired(core: Core) -> None:
     for purge in (tokens.purge, codes.purge):
         while await core.database.write_bulk(purge, _PURGED_AT_ONCE):
             pass
+
+
+async def purge_abandoned(core: Core) -> None:
+    """The eraser's next pass does the rest."""
+    some = partial(core.database.write_bulk, erase_abandoned, core, _ERASED_AT_ONCE)
+    while await merge.caught_up(core, some):
+        pass

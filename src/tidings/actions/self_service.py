@@ -4,7 +4,7 @@ Nothing here tells a user whether another user or a private topic exists, and al
 """
 
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import UNSET, Struct, structs
 
@@ -88,14 +88,6 @@ class TopicItem(Struct):
     created_at: datetime
 
 
-class Proof(NamedTuple):
-    """A message that is to go to an address which a user claims."""
-
-    address: str
-    wording: account_mail.Wording
-    code: str
-
-
 def show(tx: Tx, caller: Caller) -> Me:
     user, account = users.get(tx, caller.app, caller.user), accounts.of_user(tx, caller.user_no)
     unverified = account.address if account and not account.verified else None
@@ -156,19 +148,19 @@ def admit_claims(mail: AccountMail, caller: Caller, claimed: dict[Purpose, str])
         mail.throttle.admit((caller.app, address.lower()), "messages to this address")
 
 
-def change(tx: Tx, core: Core, caller: Caller, profile: Profile, claimed: dict[Purpose, str]) -> list[Proof]:
-    """Saves all but the `claimed` addresses, which wait for their proofs."""
+def change(
+    tx: Tx, core: Core, mail: AccountMail, caller: Caller, profile: Profile, claimed: dict[Purpose, str]
+) -> None:
+    """Saves all but the `claimed` addresses, and sends each of those its link."""
     cleared: dict[str, None] = {field: None for field in _CHANNELS if getattr(profile, field) is None}
     addresses: dict[str, Any] = {"email": UNSET, "phone": UNSET, **cleared}
     people.save_user(tx, core, caller, caller.user, structs.replace(profile, **addresses))
-    proofs = []
     for field, address in claimed.items():
         # Asking again leaves the earlier link working.
         if codes.pending_address(tx, caller.user_no, field) != address:
             codes.void(tx, caller.user_no, field)
         code = codes.add(tx, caller.user_no, field, address, account_mail.VERIFY_LIFETIME)
-        proofs.append(Proof(address, _wording(tx, caller, field, address), code))
-    return proofs
+        mail.send(tx, caller.app, caller.user_no, address, _wording(tx, caller, field, address), code)
 
 
 def _wording(tx: Tx, caller: Caller, field: Purpose, address: str) -> account_mail.Wording:

@@ -88,6 +88,12 @@ class Acceptor:
             )
         return await core.database.write_together(self._accept_all, submission)
 
+    def send_for(self, tx: Tx, app: int, send: Send, user: int) -> None:
+        """Stores a send to addresses on a user's behalf. Only their number is kept, for erasure."""
+        submission = self._submission(Caller(app, "", "full"), send, planning.NO_PRESETS, None)
+        submission.plan.actor = user
+        self._store(tx, [submission])
+
     @contextmanager
     def sending_within(self, tx: Tx) -> Iterator[Callable[[int, Send, list[int]], None]]:
         """Stores sends as part of another change. Each is checked as it is given; its users must exist."""

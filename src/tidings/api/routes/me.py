@@ -28,8 +28,7 @@ async def save_me(call: Call, body: Profile) -> self_service.Me:
     caller, mail = call.caller, call.services.identity.mail
     claimed = await call.core.database.glance(self_service.claimed_addresses, call.core, caller, body)
     self_service.admit_claims(mail, caller, claimed)
-    for proof in await call.write(lambda tx: self_service.change(tx, call.core, caller, body, claimed)):
-        await mail.send(call.app, caller.user, *proof)
+    await call.write(lambda tx: self_service.change(tx, call.core, mail, caller, body, claimed))
     return await get_me(call)
 
 

@@ -27,6 +27,13 @@ CREATE TABLE accounts (
 CREATE INDEX accounts_by_address ON accounts (app_id, address, password);
 CREATE UNIQUE INDEX accounts_verified ON accounts (app_id, address) WHERE verified = 1;
 
+-- Apart from `accounts`, since a user may lose their account to the address's owner.
+CREATE TABLE unverified (
+    user_no {id},
+    lapses_at BIGINT NOT NULL
+);
+CREATE INDEX unverified_by_lapse ON unverified (lapses_at);
+
 -- The one-time secrets in links, by their hash.
 CREATE TABLE codes (
     digest TEXT PRIMARY KEY,
