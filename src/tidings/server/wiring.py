@@ -126,7 +126,7 @@ def application(services: Services) -> Any:
     chosen = services.core.settings
     served = ALL_ROUTES if chosen.has_role("api") else [r for r in ALL_ROUTES if r.path in _PROBES]
     api = Application(services, served)
-    return redirects.in_front_of(api, services, ALL_ROUTES) if chosen.has_role("redirect") else api
+    return redirects.Redirects(api, services, ALL_ROUTES) if chosen.has_role("redirect") else api
 
 
 def _replica(stack: AsyncExitStack, chosen: Settings) -> Database | None:

@@ -130,9 +130,5 @@ class Redirects:
         return b"public, max-age=%d" % min(self._max_age, (target.ends_at - now) // clock.SECOND)
 
 
-def in_front_of(application: Any, services: Services, routes: list[Route]) -> Any:
-    return Redirects(application, services, routes)
-
-
 def _with_retry_after(reply: Content, seconds: int) -> Content:
     return reply._replace(headers=(*reply.headers, (b"retry-after", b"%d" % seconds)))
