@@ -1,4 +1,4 @@
-"""Millions of followers in a minute or two, by SQL. The only part of the suite that knows the schema."""
+"""Millions of followers in a minute or two, by SQL, so this knows the schema."""
 
 from array import array
 from collections.abc import Sequence

@@ -17,6 +17,7 @@ from bench.processes import LOOPBACK
 from bench.run import Run
 from bench.server import Tidings, to_topic, to_user, user_id
 from bench.storage import SqliteStore, Store
+from tidings import clock
 from tidings.deliveries.status import Channel, Status
 from tidings.web import console
 
@@ -26,11 +27,11 @@ _MOST_MILLISECONDS = 200
 
 
 def pages(run: Run) -> Iterator[Figure]:
-    """Every page in the console's route table, its slowest searches and filters, and the preview of a send
-    to all, each asked for five times; a figure is the slowest of the five, the first included. The install
-    has 1M users with a device, an email address and a phone number, and 10M deliveries from ten campaigns,
-    both made by SQL; 10,000 each of small sends, links, products and suppressions; and one more campaign
-    held by a brake."""
+    """Every page in the console's route table but the CSV downloads, its slowest searches and filters, and
+    its previews, each asked for five times; a figure is the slowest of the five, the first included. The
+    install has 1M users with a device, an email address and a phone number, 10M deliveries from ten
+    campaigns, and a crawled host with 2M pages, all made by SQL; 10,000 each of small sends, links, products
+    and suppressions; and one more campaign held by a brake."""
     users = run.scaled(1_000_000, at_least=1000)
     with run.store() as store:
         with run.tidings_on(store) as tidings:
@@ -41,6 +42,7 @@ def pages(run: Run) -> Iterator[Figure]:
             tidings.wait_until_all_done()
         clone_only_user(store, users - 1, 1)
         _give_all_a_history(store, users, campaigns)
+        _add_crawled_host(store)
         with run.tidings_on(store) as tidings:
             values = _furnish(tidings, run.scaled(10_000, at_least=100))
             values |= {"user": user_id(users - 1), "notification": campaigns[-1]}
@@ -81,6 +83,19 @@ def _give_all_a_history(store: Store, users: int, campaigns: list[str]) -> None:
             database.execute("ANALYZE")
 
 
+def _add_crawled_host(store: Store) -> None:
+    """With two pages for each user, none of which comes due. Their ids lie beyond those of products."""
+    host, never = f"{LOOPBACK}:9", clock.NEVER
+    with closing(store.connect()) as database:
+        database.execute(f"INSERT INTO crawl_hosts (name, zone, due_at) VALUES ('{host}', '', {never})")
+        for first in (10**9, 2 * 10**9):
+            database.execute(
+                f"""INSERT INTO crawls (id, host, priority, due_at, url)
+                SELECT {first} + number, '{host}', 0, {never}, 'http://{host}/' || ({first} + number)
+                FROM users"""
+            )
+
+
 def _furnish(tidings: Tidings, count: int) -> dict[str, str]:
     """Gives the other pages something to show, and returns values for their paths."""
     api = tidings.api
@@ -112,7 +127,7 @@ def _requests(
 ) -> Iterator[tuple[str, tuple[str, ...]]]:
     encoded = {name: quote(value, safe="") for name, value in values.items()}
     for route in console.routes:
-        if route.method == "GET":
+        if route.method == "GET" and not route.path.endswith(".csv"):
             yield route.path, (route.path.format(**encoded),)
     for what, text in {
         "an email address": f"reader.{users}@example.com",
@@ -125,8 +140,18 @@ def _requests(
     yield "a campaign's failures", (f"{campaign}?status=exhausted",)
     yield "a campaign's last recipient", (f"{campaign}?user={encoded['user']}",)
     yield "cancelled notifications", ("/console/notifications?state=cancelled",)
-    draft = {"_token": browser.form_token(), "topics": EVERYONE, "title": "Hello"}
-    yield "preview of a send to all", ("/console/compose/preview", urlencode(draft))
+    yield "a week's charts", ("/console?span=7+days",)
+    yield "a year of a link's clicks", (f"/console/links/{encoded['alias']}?days=365",)
+    yield "search for a link that is not there", ("/console/links?search=nowhere",)
+    yield "a product by its URL", (f"/console/products?url=http://{LOOPBACK}:9/product/0",)
+    yield "an address's suppressions", ("/console/suppressions?address=gone-0@example.com",)
+    for what, path, draft, expected in (
+        ("a send to all", "compose", {"topics": EVERYONE, "title": "Hello"}, "would get it"),
+        ("a template", "templates/-", {"title": "Hello {{ user.id }}", "user": values["user"]}, "Hello"),
+        ("a layout", "templates/-/layout", {"html": "<h1>Acme</h1>{{ content }}"}, "Your order"),
+    ):
+        form = urlencode({"_token": browser.form_token()} | draft)
+        yield f"preview of {what}", (f"/console/{path}/preview", form, expected)
 
 
 class _Browser:
@@ -140,7 +165,7 @@ class _Browser:
     def form_token(self) -> str:
         return re.findall(r'name="_token" value="([^"]+)"', self._fetch("/console/compose")[1].decode())[0]
 
-    def time(self, path: str, form: str | None = None) -> list[float]:
+    def time(self, path: str, form: str | None = None, expected: str = "") -> list[float]:
         """In milliseconds, with the page that it redirects to."""
         times = []
         for _ in range(_REQUESTS):
@@ -151,7 +176,7 @@ class _Browser:
                 response, body = self._fetch(response.headers["location"])
             times.append((time.perf_counter() - began) * 1000)
             require_equal(f"Status of {path}", response.status, 200)
-            require(form is None or b"would get it" in body, f"The preview failed: {body[:300]!r}")
+            require(expected.encode() in body, f"{path} failed: {body[:300]!r}")
         return times
 
     def _fetch(self, path: str, form: str | None = None) -> tuple[http.client.HTTPResponse, bytes]:
