@@ -226,3 +226,25 @@ def test_sigkill_at_the_windows_edges_loses_no_item_and_counts_none_twice(launch
     for member in chance.sample(sorted(expected), 10):
         assert audited(server, member) == {"push": {"suppressed": 8}}
     assert server.sql("SELECT count(*) FROM waiting") == [(0,)]
+
+
+def test_a_complaint_leaves_a_digest_its_required_members(world):
+    w = world()
+    w.add("ada")
+    for category in ("receipts", "terms"):
+        w.put(f"/v1/categories/{category}", {"required": True})
+    w.post("/v1/bounces", {"event": "complaint", "address": "ada@example.com"})
+    for category in ("receipts", "promo", "terms"):
+        w.push("ada", title=category, category=category, channels=["email"], digest=HOURLY)
+    w.wait(HOUR)
+    assert [letter.message["Subject"] for letter in w.smtp.received] == ["receipts and 1 more"]
+
+
+def test_erasure_takes_the_key_of_a_users_own_digest(world):
+    w = world()
+    w.add("ada")
+    digest = {"key": "likes:ada", "window": HOUR, "channels": ["inbox", "push"]}
+    sent = w.push("ada", channels=["inbox", "push"], digest=digest)
+    assert w.by_channel(sent) == {"inbox": SHOWN, "push": GATHERED}
+    w.delete("/v1/users/ada")
+    eventually(lambda: w.count("contents", "plan LIKE '%likes:ada%'") == 0)

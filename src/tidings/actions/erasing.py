@@ -145,6 +145,7 @@ class _Erased:
         if plan.users and not (others or content.topics):
             content = replace(content, title=None, body=None, url=None, data=None)
             plan = replace(plan, html=None, variables=None, style=None, has_files=False, reply_to=None)
+            plan.digest = plan.digest and replace(plan.digest, key="")
         content = replace(
             content,
             actor=None if plan.actor in self.names else content.actor,

@@ -94,14 +94,6 @@ class Tokens:
         # A session's shortened tokens share its id.
         return caller if caller.expires_at == expires_at else caller._replace(expires_at=expires_at)
 
-    async def is_valid(self, caller: Caller) -> bool:
-        """Whether a user's token has neither expired nor been ended."""
-        try:
-            await self.caller(caller.user_no, caller.token, caller.expires_at)
-        except Unauthorized:
-            return False
-        return True
-
     def _issue(self, tx: Tx, wanted: list[tuple[Name, int]]) -> list[tokens.Token]:
         numbers = users.ensure(tx, (name for name, _ in wanted))
         made = [tokens.new(tx, numbers[name], "key", None, tx.now + lifetime) for name, lifetime in wanted]

@@ -291,7 +291,8 @@ def _way_out(case: Case) -> tuple[tuple[int, ...], tuple[str, ...], bool] | None
 
 def _suppression(tx: Tx, case: Case, user: int, scopes: dict[int, str]) -> str | None:
     plan = case.notification.plan
-    spared = suppressions.COMPLAINT if case.essential else None
+    # A digest's members are judged one by one, and some may be required.
+    spared = suppressions.COMPLAINT if case.essential or plan.members else None
     if stops := [scope for scope in scopes if scope < suppressions.EVERY_TOPIC and scope != spared]:
         return scopes[min(stops)]
     if case.essential or plan.members:

@@ -96,8 +96,8 @@ class Digest(Input):
             raise ValueError("A digest has either `window` or `at`")
         if self.at is not None:
             local_time.recurring(self.at)
-        if self.channels and "inbox" in self.channels:
-            raise ValueError("`channels` cannot hold the inbox, which gets each notification at once")
+        if self.channels and set(self.channels) == {"inbox"}:
+            raise ValueError("`channels` needs more than the inbox, which gets each notification at once")
         if self.template is not None:
             inputs.name("template", self.template)
 

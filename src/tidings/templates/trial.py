@@ -50,6 +50,8 @@ def advice(missing: str | None) -> str:
         return ""
     if missing.startswith("actor"):
         return " Send an `actor` who has it, or use the `default` filter."
+    if missing.startswith("user."):
+        return " A user's own values are under `user.data`."
     if missing.isidentifier():
         return f" A send's values are under `data`, as in `data.{missing}`."
     return " Send it, or use the `default` filter."
