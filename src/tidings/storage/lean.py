@@ -10,12 +10,14 @@ from typing import Any
 
 from psycopg import OperationalError, errors, pq
 
+from tidings.errors import Invalid
+
 _PARAMETER = re.compile(r"%\((\w+)\)s|%%")
 _OIDS = {int: 20, float: 701, str: 0, type(None): 0}
 _MOST_PREPARED = 2000
 # A plan that was made for a small table may be a bad one by now, long before any statistics say so.
 _PLANS_KEPT = 2.0
-_FAILED = pq.ExecStatus.FATAL_ERROR
+_SUCCEEDED = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK)
 
 
 class _Result:
@@ -27,6 +29,10 @@ class _Result:
     @property
     def rowcount(self) -> int:
         return int(self._result.command_tuples or 0)
+
+    @property
+    def tag(self) -> bytes:
+        return bytes(self._result.command_status)
 
     def fetchone(self) -> tuple[bytes]:
         return (self._result.get_value(0, 0),)
@@ -47,13 +53,15 @@ class Lean:
 
     def execute(self, sql: str, parameters: Any = None, /) -> Any:
         if sql == "COMMIT":
-            return self.command(sql)
+            return self._commit()
         if type(parameters) is not dict:
             return self.whole.execute(sql, parameters)
         text, names = self._statements.get(sql) or self._number(sql)
         values = [parameters[name] for name in names]
         types = tuple([_OIDS[type(value)] for value in values])
         encoded = [None if value is None else str(value).encode() for value in values]
+        if any(value and 0 in value for value in encoded):
+            raise Invalid("Text cannot hold a NUL character.")  # libpq would end the value there.
         if (name := self._prepared.get((sql, types))) is None:
             if not self._prepares or len(self._prepared) >= _MOST_PREPARED:
                 return self._checked(self._libpq.exec_params(text, encoded, types))
@@ -76,6 +84,13 @@ class Lean:
     def close(self) -> None:
         self.whole.close()
 
+    def _commit(self) -> _Result:
+        """After a statement has failed, PostgreSQL takes COMMIT for ROLLBACK, and reports no error."""
+        result = self.command("COMMIT")
+        if result.tag != b"COMMIT":
+            raise errors.InFailedSqlTransaction("A statement had failed, so nothing was committed.")
+        return result
+
     def _number(self, sql: str) -> tuple[bytes, list[str]]:
         names = list(dict.fromkeys(filter(None, _PARAMETER.findall(sql))))
         text = _PARAMETER.sub(lambda found: f"${names.index(found[1]) + 1}" if found[1] else "%", sql)
@@ -83,7 +98,7 @@ class Lean:
         return self._statements[sql]
 
     def _checked(self, result: Any) -> _Result:
-        if result.status == _FAILED:
+        if result.status not in _SUCCEEDED:
             error = errors.error_from_result(result)
             lost = self._libpq.status == pq.ConnStatus.BAD
             raise OperationalError(str(error)) if lost else error

@@ -26,6 +26,16 @@ _OLDEST = 15
 # The duty that a cluster's nodes take in turns, only to show that some are alive. Seconds.
 PULSE, PULSE_SECONDS = "pulse", 2
 
+# While it awaits an answer, only a probe finds that the server has vanished. Linux sends one in 75 s.
+_TIMEOUTS = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 15_000,
+    "keepalives_idle": 10,
+    "keepalives_interval": 2,
+}
+# The class of errors such as a key that is too long for its index. Trying again does not help.
+_OVER_A_LIMIT = "54"
+
 _NOW = "CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS BIGINT)"
 # Every query is a lookup by key. Statistics lag behind a table that grows by the second, and would
 # otherwise have the planner read all of it.
@@ -65,7 +75,7 @@ class Postgres(Engine):
                 f"`{setting}` must be like postgresql://user:password@host/name, with any of "
                 "@ : / ? # % in the password percent-encoded."
             )
-        self._options = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
+        self._options = dict(_TIMEOUTS)
         if "," in str(given.get("host", "")) and not replica:
             self._options |= {"target_session_attrs": "read-write"}  # type: ignore[dict-item]
         self._options |= given  # type: ignore[arg-type]
@@ -120,6 +130,8 @@ class Postgres(Engine):
     def outage(self, error: BaseException) -> str | None:
         if isinstance(error, CannotStart):
             return error.detail
+        if (getattr(error, "sqlstate", None) or "").startswith(_OVER_A_LIMIT):
+            return None
         errors = self._driver.errors
         failures = (
             self._driver.OperationalError,

@@ -1,0 +1,49 @@
+"""What a transaction on PostgreSQL may never take for success."""
+
+import secrets
+from contextlib import suppress
+
+import psycopg
+import pytest
+
+from tidings.errors import Invalid
+from tidings.storage.database import Database
+from tidings.storage.postgres import Postgres
+
+
+@pytest.fixture
+async def database(postgres):
+    database = Database(Postgres(postgres.new_database()))
+    await database.write(lambda tx: tx.script("CREATE TABLE words (word TEXT PRIMARY KEY)"))
+    yield database
+    await database.close()
+
+
+def add(tx, word):
+    tx.run("INSERT INTO words VALUES (:word)", word=word)
+
+
+def words(tx):
+    return tx.all(str, "SELECT word FROM words")
+
+
+async def test_a_commit_that_rolls_back_is_an_error(database):
+    def careless(tx):
+        add(tx, "ada")
+        with suppress(psycopg.Error):
+            add(tx, "ada")
+
+    with pytest.raises(psycopg.errors.InFailedSqlTransaction):
+        await database.write(careless)
+    await database.write(add, "bob")
+    assert await database.read(words) == ["bob"]
+
+
+async def test_a_bad_value_fails_alone_and_is_neither_cut_short_nor_taken_for_an_outage(database):
+    cut, long, good = (database.write(add, word) for word in ("ada\0x", secrets.token_hex(4000), "bob"))
+    with pytest.raises(Invalid):
+        await cut
+    with pytest.raises(psycopg.errors.ProgramLimitExceeded):
+        await long
+    await good
+    assert await database.read(words) == ["bob"]
