@@ -21,6 +21,7 @@ ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 IMAGE_VARIABLES = dict(re.findall(r"(TIDINGS_\w+)=(\S+)", DOCKERFILE))
+PROMTOOL = shutil.which("promtool") or shutil.which(ROOT / ".venv/bin/promtool")
 LONG = "long-enough-for-a-secret"
 
 
@@ -119,6 +120,6 @@ def test_every_metric_label_and_probe_is_served(install, postgres, hooks):
         assert subprocess.run([sys.executable, *check[1:]], env=port).returncode == 1
 
 
-@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed")
+@pytest.mark.skipif(not PROMTOOL, reason="promtool is not installed")
 def test_each_alert_fires_when_it_should():
-    subprocess.run(["promtool", "test", "rules", DEPLOY / "prometheus/alerts.test.yml"], check=True)
+    subprocess.run([PROMTOOL, "test", "rules", DEPLOY / "prometheus/alerts.test.yml"], check=True)
