@@ -5,6 +5,7 @@ import pytest
 from embedded import names
 from tidings import clock
 from tidings.inbox import buckets, store
+from tidings.local.backups import aftermath
 from tidings.pipeline import duties
 
 USERS = names(4)
@@ -70,3 +71,13 @@ def test_a_bucket_is_not_read_through_for_the_sake_of_one_old_item(still):
     still.write(store.raise_floor, cutoff, 100)
     assert still.write(buckets.below_floor)[1] == []
     assert still.get("/v1/users/u0/inbox")["unread"] == 100
+
+
+def test_the_leap_of_positions_at_a_restore_does_not_put_a_sweep_off(still):
+    still.send(users=USERS)
+    still.pass_time(10)
+    cutoff = clock.now()
+    still.send(users=USERS)
+    still.write(aftermath.begin_anew, "earlier", cutoff, cutoff + clock.DAY)
+    still.write(store.raise_floor, cutoff, 100)
+    assert still.write(buckets.below_floor)[1] == [0]

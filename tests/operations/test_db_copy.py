@@ -10,6 +10,8 @@ import pytest
 
 import valkey_server
 from harness import Api, Server, eventually
+from tidings.local import stored
+from tidings.settings import Settings
 
 PRODUCT = "https://shop.example/kettle"
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
@@ -48,6 +50,9 @@ def test_an_install_moves_into_a_cluster_with_its_pending_work(install, db, post
         assert copied["tables"]["price_checks"]["rows"] == 1
         assert new.sql("SELECT count(*) FROM deliveries_rest") == [(0,)]
         assert "has moved to the PostgreSQL database" in old.refusal()
+        assert "has moved to the PostgreSQL database" in db(old, "backup closed").err
+        found = stored.database_findings(stored.look(Settings(data=str(old.data))), None)
+        assert "has moved to the PostgreSQL database" in next(found).detail
 
         new.start()
         assert (new.key, Api(new.url, token).get("/v1/me")["id"]) == (old.key, "ada")

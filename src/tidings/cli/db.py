@@ -87,6 +87,8 @@ def _show_backup(arguments: Arguments, backup: "Backup") -> None:
     answer(arguments, backup, *lines)
     if not backup.has_secret:
         note("It does not hold the secret. Keep the server's TIDINGS_SECRET: a restore needs it.")
+    if backup.moved_to:
+        note(f"This install has moved to the {backup.moved_to}. Set TIDINGS_DATABASE_URL to back that up.")
     _note_left_out(backup.left_out)
 
 

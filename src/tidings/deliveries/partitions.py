@@ -43,6 +43,15 @@ def drop(tx: Tx, span: int, kept: list[int]) -> bool:
     return span not in spans(tx) or _reshape(tx, within, f"DROP TABLE {{table}}_{span}")
 
 
+def delete_leftovers(tx: Tx) -> None:
+    """Rows that were only waiting for their span to be dropped. In a restored database it may never be."""
+    for table in TABLES:
+        tx.run(
+            f"""DELETE FROM {table}
+            WHERE NOT EXISTS (SELECT 1 FROM notifications n WHERE n.id = {table}.notification_id)"""
+        )
+
+
 def _reshape(tx: Tx, within: str, change: str) -> bool:
     """Makes the change to each table, with the rows that are `within` out of its way."""
     if any(

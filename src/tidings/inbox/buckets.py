@@ -68,10 +68,17 @@ def below_floor(tx: Tx) -> tuple[int, list[int]]:
     floor = tx.counter("inbox_floor")
     # A sweep reads a whole bucket, and one late copy makes any bucket old. The floor already hides the
     # rows, so wait until it has risen by a twentieth of what is kept.
-    overdue = floor - (tx.counter("position") - floor) // 20
+    skipped = tx.all(int, "SELECT skipped FROM position_leaps WHERE position >= :floor", floor=floor)
+    overdue = floor - (tx.counter("position") - floor - sum(skipped)) // 20
     buckets = _all(tx)
     busy = {number for bucket in _merging(buckets) for number in (bucket.id, bucket.merge_into)}
     return floor, [bucket.id for bucket in buckets if bucket.lowest <= overdue and bucket.id not in busy]
+
+
+def note_leap(tx: Tx, position: int) -> None:
+    """For whoever has moved the counter on from `position`, and given out none in between."""
+    skipped = tx.counter("position") - position
+    tx.run("INSERT INTO position_leaps VALUES (:position, :skipped)", position=position, skipped=skipped)
 
 
 def sweep_step(tx: Tx, bucket: int, floor: int, start: Place, rows: int) -> Place | None:

@@ -27,6 +27,7 @@ class Stored:
     in_cluster: bool = False
     format: str | None = None  # None before the first start.
     secret_proof: str | None = None
+    moved_to: str | None = None  # Once `db copy` has closed it.
     newest_id: int | None = None
     clock_lead: float | None = None  # Seconds by which the database's clock is ahead of ours.
 
@@ -53,6 +54,9 @@ def database_findings(stored: Stored, secret: str | None) -> Iterator[Finding]:
     known, name, found = migrate.revisions(), stored.description, stored.format
     if found is None:
         yield Finding("ok", "database", f"{name} is not set up yet. The first `tidings serve` does that.")
+    elif stored.moved_to:
+        detail = f"{name} is closed: this install has moved to the {stored.moved_to}."
+        yield Finding("problem", "database", detail, "Set TIDINGS_DATABASE_URL to it.")
     elif found not in known:
         detail = f"{name} is at format {found}, and this release reads up to {known[-1]}."
         yield Finding("problem", "database", detail, "Upgrade Tidings.")
@@ -144,6 +148,7 @@ def _read_tables(connection: Connection, stored: Stored) -> None:
     stored.format = _one(connection, "SELECT version_num FROM alembic_version")
     if stored.format in migrate.revisions():
         stored.secret_proof = _one(connection, "SELECT value FROM facts WHERE name = 'secret'")
+        stored.moved_to = _one(connection, "SELECT value FROM facts WHERE name = 'moved'")
         stored.newest_id = int(_one(connection, "SELECT max(id) FROM notifications") or 0) or None
 
 

@@ -3,6 +3,7 @@
 import secrets
 
 from tidings.apps import store as apps
+from tidings.inbox import buckets
 from tidings.queue import controls
 from tidings.storage.transaction import Tx
 
@@ -28,8 +29,10 @@ def past_lost_history(value: int, taken_at: int, now: int) -> int:
 
 
 def begin_anew(tx: Tx, install: str, taken_at: int, now: int) -> None:
+    position = tx.counter("position")
     for name in LEAPING:
         tx.take(name, 0, at_least=past_lost_history(tx.counter(name), taken_at, now))
+    buckets.note_leap(tx, position)
     controls.add_brakes(tx, [controls.Brake(app.id) for app in apps.list_apps(tx)])
     # Any of these may have been used or ended since, and each is easily had again.
     for table in ("codes", "console_sessions"):

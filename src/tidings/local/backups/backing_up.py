@@ -24,6 +24,8 @@ class Backup(Struct):
     has_api_key: bool
     # Tables in the same database that Tidings did not make.
     left_out: list[str] = []
+    # Set if `db copy` has closed the database, so that the backup lacks all that came after.
+    moved_to: str | None = None
 
 
 @databases.explaining()
@@ -60,15 +62,15 @@ def back_up(chosen: Settings, path: Path, report: Report, *, replace: bool) -> B
         )
         writer.describe(manifest)
         left_out = source.others()
-    return _described(path, manifest, left_out)
+    return _described(path, manifest, left_out, source.facts.get("moved"))
 
 
 def check(path: Path, report: Report) -> Backup:
     with archive.checked(path, report) as (_, manifest):
-        return _described(path, manifest, [])
+        return _described(path, manifest, [], None)
 
 
-def _described(path: Path, manifest: archive.Manifest, left_out: list[str]) -> Backup:
+def _described(path: Path, manifest: archive.Manifest, left_out: list[str], moved_to: str | None) -> Backup:
     return Backup(
         file=str(path),
         bytes=path.stat().st_size,
@@ -78,4 +80,5 @@ def _described(path: Path, manifest: archive.Manifest, left_out: list[str]) -> B
         has_secret=manifest.secret is not None,
         has_api_key=manifest.api_key is not None,
         left_out=left_out,
+        moved_to=moved_to,
     )

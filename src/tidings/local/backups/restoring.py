@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from tidings import clock
 from tidings.apps import store as apps
+from tidings.deliveries import partitions
 from tidings.errors import Conflict, TidingsError
 from tidings.local.backups import aftermath, archive, databases, salvage, secret_files, transfer
 from tidings.queue import controls
@@ -63,6 +64,7 @@ def restore(
                 if loaded != manifest.tallies:
                     raise Conflict(f"{path} changed while it was being read. Nothing was restored.")
                 upgrade_to("head")
+                partitions.delete_leftovers(tx)
                 names = {app.id: app.name for app in apps.list_apps(tx)}
                 restored = Restored(
                     database=target.description,

@@ -33,6 +33,9 @@ CREATE TABLE broadcasts (
 ) {clustered};
 CREATE INDEX broadcasts_by_topic ON broadcasts (topic_id, position, started);
 
+-- Where a restore left positions out, and how many.
+CREATE TABLE position_leaps (position {id}, skipped BIGINT NOT NULL);
+
 CREATE TABLE retractions (position {id});
 
 -- What happened to items after they arrived. It shares their positions, so one number resumes a stream.
