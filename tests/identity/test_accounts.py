@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from visitors import PASSWORD, Visitor, as_user, attempt, code_in, enter, link_in, problem, verified
 
 from harness import eventually
-from tidings.actions import identity, passwords
+from tidings.actions import account_mail, identity, passwords
+from tidings.settings.values import Limit
 from tidings.simulator import TwilioSimulator, running
 
 ADA, OTHER = "ada@example.com", "another password"
@@ -232,3 +233,15 @@ def test_an_account_that_is_never_verified_goes_once_it_is_abandoned(site, smtp,
     server.pass_time(2 * 86_400)
     server.run(identity.purge_abandoned(server.core))
     assert {user["id"] for user in server.items("/v1/users")} == ids
+
+
+def test_unverified_accounts_share_one_limit_on_texts(embed, smtp, monkeypatch):
+    monkeypatch.setattr(account_mail, "_TEXTS_FOR_UNVERIFIED", Limit(1, 3_600_000))
+    twilio = TwilioSimulator()
+    with running(twilio):
+        providers = {"mail": smtp.section, "sms": twilio.section}
+        server = embed(accounts={"registration": True}, providers=providers)
+        users = [verified(server, smtp, ADA), *(enter(server, "register", f"{n}@example.com") for n in "bc")]
+        asked = [user.http.put("/v1/me", json={"phone": "+15551230000"}) for user in users]
+        assert [answer.status_code for answer in asked] == [200, 200, 429]
+        twilio.wait(2)

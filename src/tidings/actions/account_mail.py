@@ -10,13 +10,16 @@ from tidings.limits.requests import Throttle
 from tidings.pipeline.accept import Acceptor
 from tidings.pipeline.core import Core
 from tidings.pipeline.requests import Address, Audience, Send
-from tidings.settings.values import limit
+from tidings.settings.values import Limit, limit
 from tidings.storage.transaction import Tx
 
 # With this and its plan's `actor`, erasure knows such a message for the user's own.
 CATEGORY = "tidings:account"
 VERIFY_PATH, RESET_PATH = "/account/verify", "/account/reset"
 VERIFY_LIFETIME, RESET_LIFETIME = clock.DAY, 3600 * clock.SECOND
+
+# Anyone can make such accounts, and each text costs the operator money.
+_TEXTS_FOR_UNVERIFIED = Limit(30, 3600 * clock.SECOND)
 
 _NOT_YOU = "If you did not ask for this, ignore this message: nothing changes."
 
@@ -52,6 +55,8 @@ class AccountMail:
         self.throttle = Throttle(
             limit("messages_per_recipient", core.settings.accounts.messages_per_recipient)
         ).shared(core.pubsub, "account mail")
+        # By app.
+        self.texts_for_unverified = Throttle(_TEXTS_FOR_UNVERIFIED).shared(core.pubsub, "unverified texts")
 
     def obstacle(self, app: int, channel: Channel) -> str | None:
         if not self._core.settings.public_url:

@@ -140,12 +140,16 @@ def claimed_addresses(tx: Tx, core: Core, caller: Caller, profile: Profile) -> d
     return {field: address for field in changed if (address := getattr(profile, field))}
 
 
-def admit_claims(mail: AccountMail, caller: Caller, claimed: dict[Purpose, str]) -> None:
+async def admit_claims(core: Core, mail: AccountMail, caller: Caller, claimed: dict[Purpose, str]) -> None:
     for field in claimed:
         mail.require(caller.app, _CHANNELS[field], field)
     for address in claimed.values():
         mail.throttle.admit(caller.user_no, "messages asked for by this user")
         mail.throttle.admit((caller.app, address.lower()), "messages to this address")
+    if "phone" in claimed:
+        account = await core.database.glance(accounts.of_user, caller.user_no)
+        if account and not account.verified:
+            mail.texts_for_unverified.admit(caller.app, "texts for accounts whose email is not verified")
 
 
 def change(

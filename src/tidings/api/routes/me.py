@@ -27,7 +27,7 @@ async def save_me(call: Call, body: Profile) -> self_service.Me:
     """
     caller, mail = call.caller, call.services.identity.mail
     claimed = await call.core.database.glance(self_service.claimed_addresses, call.core, caller, body)
-    self_service.admit_claims(mail, caller, claimed)
+    await self_service.admit_claims(call.core, mail, caller, claimed)
     await call.write(lambda tx: self_service.change(tx, call.core, mail, caller, body, claimed))
     return await get_me(call)
 
