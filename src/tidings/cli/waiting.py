@@ -62,7 +62,7 @@ def follow_and_show(client: Tidings, arguments: Arguments, notification: str) ->
     return verdict(ended, digest_of(client, ended))
 
 
-def verdict(ended: Notification, digest: str | None = None) -> Exit:
+def verdict(ended: Notification, digest: str | None) -> Exit:
     if failed := layouts.failed(ended):
         trouble = f"{counted(failed, 'delivery')} failed"
     elif ended.state == "cancelled" or ended.count("cancelled"):
