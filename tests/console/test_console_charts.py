@@ -38,6 +38,15 @@ def test_the_charts_count_one_apps_sends_at_every_width(embed, hooks):
     assert "4 to providers and inboxes" in text_of(Operator(server).get("/console", span="7 days"))
 
 
+def test_inbox_items_are_charted_whether_written_or_merged_on_reading(embed):
+    server = embed(fanout={"merge_on_read_above": 5})
+    server.subscribe("news", names(8))
+    server.deliver(users=names(3), channels=["inbox"])
+    assert server.deliver(topics=["news"], channels=["inbox"])["merged"]
+    assert server.deliver(topics=["news"], users=["ada"], channels=["inbox"])["merged"]
+    eventually(lambda: history(server, max(activity.SLOTS)).whole.inbox_items == 3 + 8 + 9, 5)
+
+
 def test_a_backlog_is_charted_at_its_peak_and_old_figures_are_dropped(embed, hooks):
     server = embed()
     with_hooks(server, hooks, names(3))

@@ -160,7 +160,7 @@ def _count(ledger: Ledger, page: Page, channel: Channel, found: Roster) -> None:
     else:
         reached, refused = merge.as_published(ledger.tx, entry, page.slice, found)
         entry.count(channel, Status.suppressed, len(refused))
-        entry.count(channel, Status.delivered, len(reached))
+        ledger.count_inbox_items(entry, len(reached))
 
 
 def _fill_inboxes(ledger: Ledger, entry: Entry, found: Roster, refused: dict[int, str]) -> None:
@@ -180,7 +180,7 @@ def _fill_inboxes(ledger: Ledger, entry: Entry, found: Roster, refused: dict[int
         _suppress(ledger, entry, Channel.inbox, beaten)
     if some:
         ledger.arrivals.append(Arrival(entry.id, some))
-        entry.count(Channel.inbox, Status.delivered, len(some))
+        ledger.count_inbox_items(entry, len(some))
         ledger.announce(entry, Channel.inbox, some, Status.delivered, None)
 
 

@@ -92,6 +92,7 @@ class Ledger:
         self._stored: list[Entry] = []
         self._new: list[tuple[Entry, Notification]] = []
         self._backlog: Counter[tuple[int, int, int]] = Counter()
+        self._inbox_items: dict[int, int] = defaultdict(int)
 
     def open(self, ids: Iterable[int], *, contents: bool = True) -> None:
         ids = set(ids) - {0}
@@ -120,6 +121,10 @@ class Ledger:
             self._deliveries.append(store.Alike(entry.id, channel, status, waiting, reason, users))
             entry.count(channel, status, len(users))
             self.announce(entry, channel, users, status, reason)
+
+    def count_inbox_items(self, entry: Entry, count: int) -> None:
+        entry.count(Channel.inbox, Status.delivered, count)
+        self._inbox_items[entry.app] += count
 
     def restate(self, delivery: store.Delivery) -> None:
         """Brings a delivery's status, and the counts, in line with its attempts."""
@@ -258,6 +263,8 @@ class Ledger:
         )
         notifications.update(tx, self._stored)
         notifications.adjust_backlogs(tx, self._backlog)
+        if self._inbox_items:
+            tx.after_commit(self.core.metrics.filled_inboxes, self._inbox_items)
         if spent:
             self.core.library.erase_words(tx, spent)
 

@@ -63,7 +63,7 @@ def publish(ledger: Ledger, entry: Entry, *, at_start: bool) -> bool:
         (edges,) = subscriptions.edges_among(tx, [(topic.id, 0, sorted(unwilling))])
         left_out += sum(flags < MUTED for _, flags in edges)
     entry.count(Channel.inbox, Status.suppressed, left_out)
-    entry.count(Channel.inbox, Status.delivered, topic.subscribers - left_out)
+    ledger.count_inbox_items(entry, topic.subscribers - left_out)
     return True
 
 

@@ -1,4 +1,6 @@
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from tidings.actions.views import Page
 from tidings.api.call import Call, Paging
@@ -16,6 +18,12 @@ class ToRead(Input):
 
     def __post_init__(self) -> None:
         self.url = urls.canonical("url", self.url)
+
+
+class HostQuery(Paging):
+    """`count_up_to` bounds the work for a large host, whose `products`, `due` and `round_time` it cuts."""
+
+    count_up_to: Annotated[int, Meta(ge=1, le=10**12)] = 10**12
 
 
 class PriceReading(Struct):
@@ -51,8 +59,9 @@ async def read_price(call: Call, body: ToRead) -> PriceReading:
 
 
 @routes.add("GET /v1/prices/hosts", access=Access.OPERATOR)
-async def list_crawled_hosts(call: Call, query: Paging) -> Page[status.CrawledHost]:
+async def list_crawled_hosts(call: Call, query: HostQuery) -> Page[status.CrawledHost]:
     """List the hosts that are crawled, for all apps: how stale each is, and why it is left alone."""
     after = call.place(query.cursor, str) or ""
-    found = await call.core.database.read(status.page, call.core.settings.crawler, after, query.limit + 1)
+    settings = call.core.settings.crawler
+    found = await call.core.database.read(status.page, settings, after, query.limit + 1, query.count_up_to)
     return call.page(found, query.limit, lambda host: host.host, lambda host: host)

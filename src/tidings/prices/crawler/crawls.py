@@ -106,11 +106,11 @@ def existing(tx: Tx, ids: list[int]) -> list[int]:
     return tx.all(int, "SELECT id FROM crawls WHERE id IN :ids", ids=ids) if ids else []
 
 
-def count(tx: Tx, host: str, due_by: int) -> tuple[int, int]:
-    """A host's products, and those of them that are due."""
-    sql = """SELECT count(*), count(CASE WHEN due_at <= :due_by THEN 1 END) FROM crawls
-        WHERE host = :host AND priority <= :urgent"""
-    return tx.all(tuple[int, int], sql, host=host, due_by=due_by, urgent=URGENT)[0]
+def count(tx: Tx, host: str, due_by: int, most: int) -> tuple[int, int]:
+    """A host's products, up to `most`, and those of them that are due."""
+    sql = """SELECT count(*), count(CASE WHEN due_at <= :due_by THEN 1 END) FROM (SELECT due_at FROM crawls
+        WHERE host = :host AND priority <= :urgent ORDER BY priority, due_at LIMIT :most) c"""
+    return tx.all(tuple[int, int], sql, host=host, due_by=due_by, urgent=URGENT, most=most)[0]
 
 
 def add(tx: Tx, products: list[tuple[int, str, str, int]], depth: int = 0) -> None:

@@ -29,14 +29,14 @@ class CrawledHost(Struct):
     reason: str | None
 
 
-def page(tx: Tx, settings: Crawler, after: str, limit: int) -> list[CrawledHost]:
+def page(tx: Tx, settings: Crawler, after: str, limit: int, most: int) -> list[CrawledHost]:
     found = hosts.page(tx, after, limit)
     earliest = crawls.earliest_at(tx, [host.name for host in found])
-    return [_describe(tx, settings, host, earliest.get(host.name, tx.now)) for host in found]
+    return [_describe(tx, settings, host, earliest.get(host.name, tx.now), most) for host in found]
 
 
-def _describe(tx: Tx, settings: Crawler, host: hosts.Host, earliest: int) -> CrawledHost:
-    products, due = crawls.count(tx, host.name, tx.now)
+def _describe(tx: Tx, settings: Crawler, host: hosts.Host, earliest: int, most: int) -> CrawledHost:
+    products, due = crawls.count(tx, host.name, tx.now, most)
     gap = timing.gap(settings, host.name, host.crawl_delay) / clock.SECOND
     staleness = max(tx.now - earliest, 0) / clock.SECOND
     rest = host.rest

@@ -19,6 +19,7 @@ routes = Pages()
 _LIST = "/console/products"
 _RULE = ("target_price", "percent_drop", "back_in_stock")
 _CHARTED_CHANGES = 200
+_COUNTED_AT_A_HOST = 20_000
 
 
 @routes.page(_LIST)
@@ -50,8 +51,9 @@ async def read_once(visit: Visit) -> Content:
 
 @routes.page(f"{_LIST}/hosts")
 async def host_list(visit: Visit) -> Content:
-    query = visit.query.filled("cursor") | {"limit": 25}
-    return visit.show("hosts.html", page=await visit.api(crawler.list_crawled_hosts, query=query))
+    most = None if visit.query.get("count") == "all" else _COUNTED_AT_A_HOST
+    query = visit.query.filled("cursor") | {"limit": 25} | ({"count_up_to": most} if most else {})
+    return visit.show("hosts.html", page=await visit.api(crawler.list_crawled_hosts, query=query), most=most)
 
 
 @routes.page(_LIST + "/{product}")
