@@ -15,6 +15,21 @@ _NO_BACKGROUND_TRAFFIC = [
     *("--disable-background-networking", "--disable-component-update"),
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
+# Each profile gets a window, whose toolbar and address bar would each be a web page in a process of its own.
+# The option replaces Playwright's, so the rest are those of its list that bear on traffic or on a page.
+_FEATURES_OFF = """
+    InitialWebUI WebUIReloadButton WebUIOmniboxPopup WebUIOmniboxAimPopup SpareRendererForSitePerProcess
+    MediaRouter DialMediaRouteProvider GlobalMediaControls OptimizationHints NetworkTimeServiceQuerying
+    AimEnabled PreconnectToSearch LensOverlay Translate HttpsUpgrades PaintHolding
+    HttpsFirstBalancedModeAutoEnable ThirdPartyStoragePartitioning DestroyProfileOnBrowserClose
+    AvoidUnnecessaryBeforeUnloadCheckSync AvoidCorsURLLoaderRestartOnRedirect
+"""
+_FIND_SERIOUS = """async () => {
+    const { violations } = await axe.run({ resultTypes: ["violations"], iframes: false, preload: false });
+    return violations
+        .filter(({ impact }) => impact === "serious" || impact === "critical")
+        .map(({ id, nodes }) => [id, nodes.slice(0, 3).map(({ html }) => html.slice(0, 200))]);
+}"""
 _REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation",
     (event) => console.error(`CSP: ${event.violatedDirective} ${event.blockedURI}`))"""
 
@@ -27,7 +42,8 @@ def chromium():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no `chromium` on PATH.")
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=_NO_BACKGROUND_TRAFFIC)
+        features = f"--disable-features={','.join(_FEATURES_OFF.split())}"
+        browser = playwright.chromium.launch(executable_path=path, args=[*_NO_BACKGROUND_TRAFFIC, features])
         loop = asyncio.get_running_loop()
         yield browser, loop
         asyncio._set_running_loop(loop)
@@ -81,40 +97,15 @@ def page(new_context):
 @pytest.fixture(scope="session")
 def accessible():
     """Asserts that axe finds nothing serious on a page, and that the page does not scroll sideways."""
-    axe = Axe()
+    script = Axe().axe_script
 
     def accessible(page):
-        options = {"resultTypes": ["violations"], "iframes": False, "preload": False}
-        found = axe.run(page, options=options).response["violations"]
-        serious = [
-            (violation["id"], [node["html"][:200] for node in violation["nodes"][:3]])
-            for violation in found
-            if violation["impact"] in ("serious", "critical")
-        ]
-        assert serious == [], page.url
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(script)
+        assert page.evaluate(_FIND_SERIOUS) == [], page.url
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
 
     return accessible
-
-
-@pytest.fixture
-def sign_in(page):
-    """Opens the console with a client's key and app, in `page` or in another tab."""
-
-    def sign_in(api, tab=page):
-        tab.goto(f"{api.url}/console")
-        tab.get_by_label("Key").fill(api.key)
-        tab.get_by_role("button", name="Sign in").click()
-        tab.wait_for_url("**/console")
-        if api.app:
-            tab.goto(f"{api.url}/console/switch")
-            while not (row := tab.locator(f'form:has([name=app][value="{api.app}"]) button')).count():
-                tab.goto(api.url + tab.get_by_role("link", name="Next page").get_attribute("href"))
-            row.click()
-            tab.wait_for_url("**/console")
-        return tab
-
-    return sign_in
 
 
 def pytest_collection_modifyitems(items):

@@ -7,14 +7,18 @@ from playwright.sync_api import expect
 CLOSED_NETWORK = {"allow": ["127.0.0.0/8"], "public": False}
 
 
-def enter(page, api, path):
-    """Opens a page with a client's key and app. It signs in by bare requests, which cost far less."""
+def sign_in(page, api):
+    """With a client's key and app, by bare requests, which cost far less than the pages."""
     console = f"{api.url}/console"
     page.request.post(f"{console}/sign-in", form={"key": api.key}, max_redirects=0)
     if api.app:
         token = re.search(r'name="_token" value="([^"]+)"', page.request.get(f"{console}/topics").text())[1]
         page.request.post(f"{console}/switch", form={"_token": token, "app": api.app}, max_redirects=0)
-    page.goto(f"{console}/{path}")
+
+
+def enter(page, api, path=""):
+    sign_in(page, api)
+    page.goto(f"{api.url}/console/{path}".removesuffix("/"))
 
 
 def press(place, name):

@@ -1,6 +1,7 @@
 """An operator's main errands."""
 
 import pytest
+from console_steps import enter, sign_in
 from playwright.sync_api import expect
 
 from embedded import in_seconds, names, with_hooks
@@ -19,11 +20,9 @@ def confirm(page, name):
     button(page.get_by_role("dialog"), name).click()
 
 
-def test_an_empty_install_leads_to_a_first_send_and_then_shows_live_charts(
-    api, hooks, page, sign_in, accessible
-):
+def test_an_empty_install_leads_to_a_first_send_and_then_shows_live_charts(api, hooks, page, accessible):
     with_hooks(api, hooks, ["ada"])
-    sign_in(api)
+    enter(page, api)
     expect(page.get_by_role("heading", level=1)).to_have_text("Welcome to Tidings")
     accessible(page)
     page.get_by_role("main").get_by_role("link", name="Compose").click()
@@ -46,12 +45,12 @@ def test_an_empty_install_leads_to_a_first_send_and_then_shows_live_charts(
     expect(page.get_by_role("region", name="Backlog")).to_contain_text("0 waiting now")
 
 
-def test_one_search_says_why_ada_did_not_get_it(api, hooks, page, sign_in, accessible, tolerated):
+def test_one_search_says_why_ada_did_not_get_it(api, hooks, page, accessible, tolerated):
     tolerated.append("status of 422")
     with_hooks(api, hooks, ["u-17"], email="ada@example.com", name="Ada", topics=["news"])
     api.put("/v1/users/u-17/preferences", {"channels": {"webhook": False}})
     api.deliver(topics=["news"], title="We are live")
-    sign_in(api)
+    enter(page, api)
     page.keyboard.press("/")
     page.keyboard.type("Ada@example.com\n")
     timeline = page.get_by_role("region", name="Timeline")
@@ -87,12 +86,12 @@ def test_one_search_says_why_ada_did_not_get_it(api, hooks, page, sign_in, acces
     expect(page.get_by_role("main")).not_to_contain_text("u-17")
 
 
-def test_a_notification_is_followed_retried_paused_and_cancelled(api, hooks, page, sign_in, accessible):
+def test_a_notification_is_followed_retried_paused_and_cancelled(api, hooks, page, accessible):
     with_hooks(api, hooks, names(30))
     hooks.fail("/u28", times=3)
     api.deliver(users=names(30), channels=["webhook"], title="Now")
     later = api.send(users=["u0"], title="Later", send_at=in_seconds(3600))
-    sign_in(api)
+    enter(page, api)
     page.get_by_role("link", name="Now").click()
     page.get_by_role("link", name="Next page").click()
     expect(page.locator(".delivery")).to_have_count(5)
@@ -124,16 +123,14 @@ def mail(api):
         yield smtp
 
 
-def test_a_large_send_is_previewed_tested_confirmed_and_scheduled(
-    api, mail, new_context, sign_in, accessible
-):
+def test_a_large_send_is_previewed_tested_confirmed_and_scheduled(api, mail, new_context, accessible):
     api.load(
         {"id": u, "name": u.upper(), "email": f"{u}@example.com", "topics": ["news"]} for u in names(120)
     )
     api.put("/v1/templates/launch", {"title": "Hi {{ user.name }}", "html": "<p>{{ data.what }} is here</p>"})
     api.put("/v1/topics/news", {"template": "launch", "channels": ["inbox", "email"]})
-    page = sign_in(api, new_context(timezone_id="Asia/Tokyo").new_page())
-    page.goto(f"{api.url}/console/compose?topic=news")
+    page = new_context(timezone_id="Asia/Tokyo").new_page()
+    enter(page, api, "compose?topic=news")
     page.get_by_text("HTML, data and more").click()
     page.get_by_label("Data", exact=True).fill('{"what": "Search"}')
     expect(page.frame_locator("iframe").get_by_text("Search is here")).to_be_visible()
@@ -159,12 +156,12 @@ def test_a_large_send_is_previewed_tested_confirmed_and_scheduled(
     assert [sent["send_at"] for sent in api.items("/v1/notifications", topic="news")] == [f"{day}T09:00:00Z"]
 
 
-def test_an_email_preview_runs_and_loads_nothing(api, mail, hooks, page, sign_in, tolerated):
+def test_an_email_preview_runs_and_loads_nothing(api, mail, hooks, page, tolerated):
     tolerated.append("inline event handler violates|CSP: script-src-attr")
     api.put("/v1/users/ada", {"email": "ada@example.com"})
     requested = []
     page.on("request", lambda request: requested.append(request.url))
-    sign_in(api).goto(f"{api.url}/console/compose?user=ada")
+    enter(page, api, "compose?user=ada")
     page.get_by_label("email", exact=True).check()
     page.get_by_text("HTML, data and more").click()
     url = hooks.url("/seen")
@@ -180,15 +177,14 @@ def test_an_email_preview_runs_and_loads_nothing(api, mail, hooks, page, sign_in
     assert url not in requested
 
 
-def test_hostile_text_stays_text_and_breaks_no_layout_on_a_phone_in_the_dark(
-    api, new_context, sign_in, accessible
-):
+def test_hostile_text_stays_text_and_breaks_no_layout_on_a_phone_in_the_dark(api, new_context, accessible):
     api.load([{"id": HOSTILE, "name": HOSTILE, "topics": [HOSTILE], "data": {HOSTILE: HOSTILE}}])
     api.put(f"/v1/users/{segment(HOSTILE)}/preferences", {"categories": {HOSTILE: {"push": False}}})
     api.put(f"/v1/topics/{segment(HOSTILE)}", {"name": HOSTILE})
     words = dict.fromkeys(("title", "body", "task", "category"), HOSTILE) | {"url": "javascript:alert(1)"}
     sent = api.deliver(topics=[HOSTILE], users=[HOSTILE], **words)["id"]
-    page = sign_in(api, new_context(viewport={"width": 360, "height": 740}, color_scheme="dark").new_page())
+    page = new_context(viewport={"width": 360, "height": 740}, color_scheme="dark").new_page()
+    sign_in(page, api)
     paths = ["", "/notifications", f"/notifications/{sent}", "/users", f"/users/{segment(HOSTILE)}", "/audit"]
     for path in (*paths, f"/search?q={segment(HOSTILE)}"):
         page.goto(f"{api.url}/console{path}")
@@ -206,10 +202,10 @@ def test_hostile_text_stays_text_and_breaks_no_layout_on_a_phone_in_the_dark(
     accessible(page)
 
 
-def test_a_live_page_says_when_it_is_out_of_date(api, page, sign_in, tolerated):
+def test_a_live_page_says_when_it_is_out_of_date(api, page, tolerated):
     tolerated.append("ERR_INTERNET_DISCONNECTED")
     page.clock.install()
-    sign_in(api).goto(f"{api.url}/console/notifications")
+    enter(page, api, "notifications")
     page.context.set_offline(True)
     page.clock.fast_forward(5000)
     expect(page.locator(".stale")).to_be_visible()

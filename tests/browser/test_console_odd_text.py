@@ -1,6 +1,6 @@
 """The pages about settings, on a phone in the dark, with the worst that a name can hold."""
 
-from console_steps import CLOSED_NETWORK, enter
+from console_steps import CLOSED_NETWORK, sign_in
 
 from harness import segment
 
@@ -27,7 +27,7 @@ def test_odd_text_stays_text_and_breaks_no_layout(launch, new_context, accessibl
 
     context = new_context(viewport={"width": 360, "height": 700}, color_scheme="dark")
     page = context.new_page()
-    enter(page, server, "topics")
+    sign_in(page, server)
     for path in (
         *("topics", f"topics/{odd}", "suppressions"),
         *("templates", f"templates/{odd}", f"templates/{odd}/versions", "templates/-/categories"),
