@@ -47,6 +47,8 @@ def pages(run: Run) -> Iterator[Figure]:
             values = _furnish(tidings, run.scaled(10_000, at_least=100))
             values |= {"user": user_id(users - 1), "notification": campaigns[-1]}
             tidings.wait_until_at_rest()
+            (host,) = tidings.api.get("/v1/prices/hosts")["items"]
+            require_equal("Pages of the crawled host", host["products"], 2 * users)
             browser = _Browser(tidings)
             timings = {work: browser.time(*request) for work, request in _requests(browser, values, users)}
     for work, times in timings.items():

@@ -68,6 +68,12 @@ def test_the_cookie_is_secure_behind_https(api, headers, secure):
     assert response.headers["set-cookie"].endswith("; Secure") == secure
 
 
+def test_the_first_command_keeps_the_key_on_https(embed):
+    operator = Operator(embed(public_url=None))
+    page = operator.http.get("/console", headers={"X-Forwarded-Proto": "https"})
+    assert "curl https://" in text_of(page, "pre")
+
+
 def test_a_session_ends_at_sign_out_and_after_a_week(embed):
     server = embed()
     Operator(server)

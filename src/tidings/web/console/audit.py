@@ -22,4 +22,5 @@ async def audit_page(visit: Visit) -> Content:
         if route.handler.__name__ in actions
     }
     days = visit.call.core.settings.retention.audit_days
-    return visit.show("audit.html", page=page, labels=labels | {"sign_in": "Sign in"}, days=f"{days:g}")
+    labels |= {"sign_in": "Sign in", "import_users": "Import users"}
+    return visit.show("audit.html", page=page, labels=labels, days=f"{days:g}")
