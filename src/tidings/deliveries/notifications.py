@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from tidings.deliveries import erasures
 from tidings.deliveries.models import Entry, File, Notification, State
 from tidings.errors import NotFound
 from tidings.live.pubsub import PubSub, Subject
@@ -60,13 +61,14 @@ class Library:
 
     def erase_words(self, tx: Tx, ids: list[int]) -> None:
         """Leaves who it went to, and nothing of what it said."""
+        # Not from the cache, which may still have an address that another process has erased.
         blanks = [
             (
                 n.id,
                 to_json(replace(n.content, **_NO_WORDS)),
                 to_json(replace(n.plan, html=None, variables=None, style=None)),
             )
-            for n in self.load(tx, ids).values()
+            for n in erasures.lock(tx, ids)
         ]
         tx.run_batch(
             """UPDATE contents SET content = r.new_content, plan = r.new_plan

@@ -199,6 +199,8 @@ def replace(tx: Tx, notification: int, users: list[int]) -> list[int]:
         WHERE {unread} AND {_OF_NOTIFICATION}) FROM EACH(:users) u"""
     found = tx.all(list[tuple[int, int, int]], sql, notification=notification, users=users) if users else []
     rows = [row for of_user in found for row in of_user]
+    if rows:
+        tx.take_turn()  # Or a merge might move them to another bucket meanwhile.
     # As an upsert, each row is found by its whole key, whatever the statistics say.
     tx.run_batch(
         f"""INSERT INTO inbox SELECT bucket, user_no, position, {ItemState.deleted}

@@ -77,7 +77,8 @@ def reap(tx: Tx, core: Core) -> bool:
         if room > 0:
             ids.append(job_id)
             room -= min(size, SMALL)
-    jobs = outbox.load(tx, ids)
+    # Another process may have leased one meanwhile.
+    jobs = [job for job in outbox.load(tx, ids) if job.token is None or job.due_at <= tx.now]
     jobs = [job for job in jobs if job.strikes >= outbox.SUSPECT][:1] or jobs
     with blamed_on(core, [job.id for job in jobs]):
         ledger = Ledger(tx, core)

@@ -36,6 +36,7 @@ class Behind(Exception):
 def publish(ledger: Ledger, entry: Entry, *, at_start: bool) -> bool:
     """Puts the notification in every subscriber's inbox at once. False if a walk must still count them."""
     tx, progress, plan = ledger.tx, entry.progress, ledger.notifications[entry.id].plan
+    tx.take_turn()  # Whoever joins or leaves must do so wholly before it, or after.
     position = progress.broadcast = inbox.broadcast(
         tx, entry.app, entry.id, progress.topics, progress.position or 0
     )
