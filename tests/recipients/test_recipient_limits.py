@@ -223,7 +223,7 @@ def test_no_task_can_hold_up_the_timers_of_limits_and_digests(world):
     w.add("ada", "bob")
     w.burst("ada", "12")
     w.push("bob", digest={"key": "k", "window": 30})
-    assert "timers" not in [lane["task"] for lane in w.items("/v1/queues")]
+    assert sum(lane["backlog"] for lane in w.items("/v1/queues")) == 2
     w.post("/v1/queues/pause", {"task": "timers"})
     assert w.post("/v1/queues/cancel", {"task": "timers"}) == {"notifications": 0}
     w.wait(61)

@@ -13,6 +13,7 @@ from tidings.inbox import store as inbox
 from tidings.pipeline.core import Core
 from tidings.queue import controls, waiting
 from tidings.settings import Retention
+from tidings.storage.database import Database
 from tidings.storage.transaction import Tx
 from tidings.templates import store as templates
 
@@ -63,6 +64,12 @@ async def clean_up(core: Core, now: int) -> None:
     while await write(audit_log.forget_before, now - round(retention.audit_days * clock.DAY), _ROWS):
         pass
     await write(waiting.forget_releases, now)
+
+
+async def add_current_span(database: Database) -> None:
+    """Before serving: rows that move into a new span are hidden from a read that is under way."""
+    if database.engine.has_partitions:
+        await database.write(partitions.add, first_id_at(clock.now()) >> partitions.SPAN_BITS)
 
 
 async def _add_spans(core: Core, now: int) -> set[int]:

@@ -15,7 +15,7 @@ from tidings.pipeline.dispatch.worker import Health
 from tidings.pipeline.ledger import Ledger
 from tidings.queue import controls, outbox
 from tidings.queue.controls import Brake
-from tidings.queue.lanes import EVENTS, INBOX, Lane
+from tidings.queue.lanes import EVENTS, INBOX, TIMERS, Lane
 from tidings.storage.transaction import Tx
 
 _CANCELLED_AT_ONCE = 200
@@ -45,6 +45,8 @@ def lanes(tx: Tx, core: Core) -> list[tuple[Lane, views.Lane]]:
     shown = []
     for load in outbox.loads(tx):
         lane = Lane.parse(load.lane)
+        if lane.origin == TIMERS:
+            continue  # What they wake is counted in its own lane.
         view = views.Lane(
             priority=lane.priority.name,
             task=lane.task or None,

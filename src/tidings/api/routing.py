@@ -65,7 +65,7 @@ class Route:
     query: Any
     body: Any
     reply: Any
-    # Other successes, by status, which the handler answers with `Content`.
+    # Other successes, by status, which the handler answers with `Content`. It returns `Reply | Content`.
     also: dict[int, Any]
     zone: Zone | None = None
     scopes: tuple[str, ...] = ()
@@ -97,6 +97,8 @@ class Routes(list[Route]):
             hints = typing.get_type_hints(handler, include_extras=True)
             names = [segment[1:-1] for segment in path.split("/") if segment.startswith("{")]
             reply = None if hints["return"] is type(None) else hints["return"]
+            if also:
+                (reply,) = set(typing.get_args(reply)) - {Content}
             parameters = [(name, hints[name]) for name in names]
             self.append(
                 Route(

@@ -20,15 +20,13 @@ from tidings.limits.windows import Windows
 from tidings.pipeline import events
 from tidings.pipeline.core import Core
 from tidings.queue import outbox, waiting
-from tidings.queue.lanes import EXPANSION, Lane, Priority
+from tidings.queue.lanes import EXPANSION, TIMERS, Lane, Priority
 from tidings.queue.outbox import Job, Kind
 from tidings.storage.transaction import Tx, to_json
 from tidings.templates import store as templates
 
 # Recipients in a send job at most, which is also one turn of a lane.
 JOB_SIZE = 100
-# Limits and digests keep their time in a lane with this origin and no task, so no task can share or steer it.
-_TIMERS = "timers"
 
 
 class Target(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -279,7 +277,7 @@ class Ledger:
         return [
             Job(
                 0,
-                Lane(app, Priority.normal, "", EXPANSION, _TIMERS).key,
+                Lane(app, Priority.normal, "", EXPANSION, TIMERS).key,
                 0,
                 Kind.WAKE,
                 0,

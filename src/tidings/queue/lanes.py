@@ -8,6 +8,8 @@ EXPANSION = ""
 INBOX = "inbox"
 # And for an app's events, on their way to its hooks.
 EVENTS = "events"
+# The origin of the lane in which limits and digests keep their time. It has no task, so none can steer it.
+TIMERS = "timers"
 
 _SEPARATOR = "\x1f"  # A control character, so no name holds it.
 

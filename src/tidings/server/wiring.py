@@ -66,6 +66,7 @@ async def running(chosen: Settings) -> AsyncIterator[Services]:
 
         providers = registry.build(chosen, signer)
         install, app_ids = await database.write(_prepare, chosen, signer, {p.app for p in providers if p.app})
+        await retention.add_current_span(database)
         valkey, carrier = (
             await cluster.connect(stack, chosen, install, pubsub, signer) if in_cluster else (None, None)
         )

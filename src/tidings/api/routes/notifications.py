@@ -1,7 +1,7 @@
 import asyncio
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -71,7 +71,7 @@ class RetryOptions(Input):
 
 
 @routes.add("POST /v1/notifications", access=Access.SEND, status=202, also={200: rehearsing.DryRun})
-async def send(call: Call, body: Send) -> Receipt:
+async def send(call: Call, body: Send) -> Receipt | Content:
     """Send a notification.
 
     The answer comes once it is stored. With the header `Idempotency-Key`, a repeat within seven days returns
@@ -121,7 +121,7 @@ async def send_batch(call: Call) -> BatchReceipt:
 
 
 @routes.add("POST /v1/posts", access=Access.SEND, status=202, also={200: rehearsing.DryRun})
-async def publish_post(call: Call, body: Post) -> Receipt:
+async def publish_post(call: Call, body: Post) -> Receipt | Content:
     """Tell an author's followers of a post.
 
     It is sent once for each post `id`: a repeat returns the same notification, and other content is a 409.
@@ -211,6 +211,6 @@ async def retract(call: Call, notification: int) -> None:
     await call.core.database.write(steering.act, call.core, call.app, notification, control.retract)
 
 
-async def _dry_run(call: Call, send: Send, post: str | None) -> Receipt:
+async def _dry_run(call: Call, send: Send, post: str | None) -> Content:
     result = await rehearsing.dry_run(call.core, call.services.acceptor, call.caller, send, post)
-    return cast(Receipt, Content("application/json", msgspec.json.encode(result)))
+    return Content("application/json", msgspec.json.encode(result))

@@ -68,6 +68,7 @@ async def send(visit: Visit) -> Content:
     if not visit.form.get("confirmed") and (rehearsal := await _rehearse(visit)).audience > _CONFIRM_ABOVE:
         return await compose_page(visit, to_confirm=rehearsal, send_at=_send_at(visit.form))
     receipt = await visit.api(notifications.send, body=_request(visit.form))
+    assert not isinstance(receipt, Content)  # Only a dry run is answered so.
     message = " ".join(["Scheduled." if receipt.state == "scheduled" else "Sent.", *receipt.warnings])
     return visit.done(message, to=f"/console/notifications/{receipt.id}")
 
