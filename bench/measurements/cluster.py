@@ -34,6 +34,27 @@ def workers(run: Run) -> Iterator[Figure]:
         alone = alone or Baseline("One worker", rate)
 
 
+def costs(run: Run) -> Iterator[Figure]:
+    """The CPU time of one process and of PostgreSQL, and the bytes, for `apns` at full speed."""
+    require(bool(run.postgres), "This needs --postgres")
+    audience = audiences.phones(run)
+    with run.store(audience.store) as store:
+        with run.tidings_on(store) as tidings:
+            before = tidings.process.cpu_seconds(), database_cpu_seconds(run)
+            with run.timed(tidings, "costs") as timing:
+                sent = tidings.send(to_topic(EVERYONE, "push", "all"))
+                run.receiver.last_arrival("all", audience.users)
+                tidings.wait_until_done(sent)
+            own, theirs = tidings.process.cpu_seconds() - before[0], database_cpu_seconds(run) - before[1]
+            tidings.require_counts([sent], push=audience.size)
+        loaded, grown = audience.store.used_bytes(), store.used_bytes() - audience.store.used_bytes()
+    yield Figure("One send to APNs devices", audience.size / timing.seconds, "/s")
+    yield Figure("The worker's CPU for 1,000 deliveries", own / audience.size * 1e6, "ms")
+    yield Figure("PostgreSQL's CPU for 1,000 deliveries", theirs / audience.size * 1e6, "ms")
+    yield Figure("A delivery, before any vacuum", grown / audience.size, "bytes")
+    yield Figure("A user with a device and a subscription", loaded / audience.size, "bytes")
+
+
 def _send(run: Run, count: int) -> tuple[float, float]:
     users = count * run.scaled(_EACH, at_least=1000)
     settings = f'workers = {count}\n[providers.webhook]\ntype = "webhook"\nconcurrency = {_CONCURRENCY}\n'
@@ -76,4 +97,7 @@ def database_cpu_seconds(run: Run) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
-MEASUREMENTS = {"workers": Measurement(workers, by_default=False)}
+MEASUREMENTS = {
+    "workers": Measurement(workers, by_default=False),
+    "costs": Measurement(costs, by_default=False),
+}

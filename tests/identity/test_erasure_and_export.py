@@ -1,6 +1,7 @@
 """Export shows all that is held on a user, and erasure leaves none of it."""
 
 import base64
+from dataclasses import replace
 
 import pytest
 from visitors import PASSWORD, as_user, attempt, code_in, enter, problem, verified
@@ -200,3 +201,18 @@ def test_an_export_holds_everything_and_a_users_own_only_what_is_theirs_to_see(s
     assert own["inbox"] == export["inbox"] and "data" not in own["user"]
     assert [user.http.get("/v1/me/export").status_code for _ in range(10)] == [200] * 9 + [429]
     problem(server.http.get("/v1/users/nobody/export"), 404)
+
+
+def test_a_bounce_that_comes_after_an_erasure_stops_the_address_and_does_not_store_it(embed, outside):
+    server = embed(**outside.settings)
+    server.put(f"/v1/users/{USER}", {"email": EMAIL})
+    outside.smtp.script(EMAIL, replace(outside.smtp.GONE, hang=True))
+    sent = server.send(users=[USER], channels=["email"])
+    eventually(lambda: outside.smtp.hanging)
+    server.delete(f"/v1/users/{USER}")
+    outside.smtp.release()
+    server.finished(sent)
+    assert [(each["address"], each["reason"]) for each in server.items("/v1/suppressions")] == [
+        (None, "hard_bounce")
+    ]
+    assert not any(EMAIL.lower() in text for text in everything(server).values())

@@ -4,6 +4,7 @@ new ids."""
 from hashlib import blake2b
 
 from tidings import clock
+from tidings.audience import users
 from tidings.storage.sql import Row
 from tidings.storage.transaction import Tx
 
@@ -41,7 +42,12 @@ def category_of(entry: Suppression) -> str | None:
 
 
 def add(tx: Tx, suppressions: list[Suppression]) -> int:
-    """Returns how many were new."""
+    """Returns how many were new. An answer may come after its user's erasure, and then names nobody."""
+    named = {entry.user for entry in suppressions if entry.user and entry.user > 0}
+    erased = named.difference(users.ids_of(tx, sorted(named)))
+    for entry in suppressions:
+        if entry.user in erased:
+            entry.address = entry.user = None
     return tx.run_batch(
         """INSERT INTO suppressions SELECT r.*, :now
         FROM ROWS(:batch, app INT, key INT, scope INT, reason TEXT, address TEXT, user_no INT) r

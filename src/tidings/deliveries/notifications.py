@@ -1,6 +1,5 @@
 """The tables that hold a notification as a whole."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -32,9 +31,10 @@ class Library:
         self._pubsub = pubsub
         self._cache: Cache[int, Notification] = Cache(16 << 20)
         self._files: Cache[int, list[File]] = Cache(16 << 20)
-        for cache in (self._cache, self._files):
-            pubsub.listen(REWRITTEN, partial(_drop, cache))
-            pubsub.on_gap.append(cache.clear)
+        # These are not kept for a while, since a read that began before their erasure may yet end.
+        self._rewritten: Cache[int, bool] = Cache(100_000)
+        pubsub.listen(REWRITTEN, self._drop)
+        pubsub.on_gap += self._cache.clear, self._files.clear
 
     def load(self, tx: Tx, ids: list[int]) -> dict[int, Notification]:
         found = self._cache.get_many(ids)
@@ -44,14 +44,16 @@ class Library:
             for notification in tx.all(Notification, sql, ids=missing):
                 found[notification.id] = notification
                 # Only once committed: the id of one that is rolled back may be given again.
-                tx.after_commit(self._cache.put, notification.id, notification, notification.size)
+                tx.after_commit(self._keep, self._cache, notification.id, notification, notification.size)
         return found
 
     def files(self, tx: Tx, notification: int) -> list[File]:
         if (files := self._files.get(notification)) is None:
             sql = "SELECT files FROM attachments WHERE notification_id = :id"
             files = tx.all(list[File], sql, id=notification)[0]
-            tx.after_commit(self._files.put, notification, files, sum(600 + len(f.content) for f in files))
+            tx.after_commit(
+                self._keep, self._files, notification, files, sum(600 + len(f.content) for f in files)
+            )
         return files
 
     def forget(self, tx: Tx, ids: list[int], *, in_inboxes: bool = True) -> None:
@@ -78,9 +80,15 @@ class Library:
         tx.run_batch("DELETE FROM attachments WHERE notification_id IN :batch", ids)
         self.forget(tx, ids, in_inboxes=False)
 
+    def _keep(self, cache: Cache[int, Any], notification: int, value: object, size: int) -> None:
+        if not self._rewritten.get(notification):
+            cache.put(notification, value, size)
 
-def _drop(cache: Cache[int, Any], news: tuple[list[int], bool]) -> None:
-    cache.invalidate(*news[0])
+    def _drop(self, news: tuple[list[int], bool]) -> None:
+        self._cache.invalidate(*news[0])
+        self._files.invalidate(*news[0])
+        for notification in news[0]:
+            self._rewritten.put(notification, True)
 
 
 def attach(tx: Tx, notification: int, files: list[File]) -> None:

@@ -133,6 +133,7 @@ def _announce(
         f"Tidings is serving on {url}\n"
         f"  Database:     {services.core.database.engine.description}\n"
         f"  Operator key: {where}\n"
+        f"  Console:      {url}/console\n"
         f"  API:          {url}/docs{paused}\n\n"
         "Try it:\n"
         f'  curl {url}/v1/notifications -H "Authorization: Bearer {key}" \\\n'

@@ -37,8 +37,9 @@ async def sign_in(call: Call) -> Content:
     return redirect(form.get("next") if _OWN_PAGE.fullmatch(form.get("next")) else "/console", cookie)
 
 
+@routes.add("GET /", access=Access.OPEN)
 @routes.add("GET /console/", access=Access.OPEN)
-async def drop_slash(call: Call) -> Content:
+async def to_console(call: Call) -> Content:
     return redirect("/console")
 
 
