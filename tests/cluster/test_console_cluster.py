@@ -19,6 +19,6 @@ def test_a_session_a_form_and_the_charts_hold_on_any_node(cluster, hooks):
     def overview():
         return text_of(second.http.get("/console"))
 
-    eventually(lambda: "3 taken by providers" in overview() and "webhook ok" in overview())
+    eventually(lambda: "6 to providers and inboxes" in overview() and "webhook ok" in overview())
     second.http.post("/console/sign-out")
     assert first.http.get("/console").status_code == 303

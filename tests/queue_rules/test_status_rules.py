@@ -49,7 +49,7 @@ def test_status_derives_from_the_latest_attempt_on_each_device(tries, waiting, s
 @pytest.mark.parametrize("seed", range(10))
 def test_dropping_old_attempts_never_changes_the_status(seed):
     chance, kept = random.Random(seed), []
-    results = [r.name for r in Result if r is not Result.accepted or seed % 2]
+    results = [r.name for r in Result if r is not Result.held and (r is not Result.accepted or seed % 2)]
     everything = history(
         *((chance.randrange(4), chance.choice(results), chance.random() < 0.5) for _ in range(150))
     )
@@ -57,6 +57,11 @@ def test_dropping_old_attempts_never_changes_the_status(seed):
         kept = extended(kept, attempt)
         assert len(kept) == min(count, MAX_ATTEMPTS_KEPT)
         assert [derive(kept, w)[0] for w in (0, 1)] == [derive(everything[:count], w)[0] for w in (0, 1)]
+
+
+def test_a_wait_leaves_no_trace_once_its_device_is_tried():
+    waited, tried, other = history((1, "held", True), (1, "accepted", False), (2, "held", True))
+    assert extended([waited, other], tried) == [other, tried]
 
 
 def test_backoff_doubles_up_to_an_hour():

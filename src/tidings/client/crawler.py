@@ -14,6 +14,8 @@ class CrawlerCalls(Calling):
         return self._call(PriceReading, "POST", path("prices", "read"), {"url": url})
 
     @listing
-    def crawled_hosts(self, *, limit: int | None = None) -> Pager[CrawledHost]:
+    def crawled_hosts(
+        self, *, count_up_to: int | None = None, limit: int | None = None
+    ) -> Pager[CrawledHost]:
         """How stale each host is, and why it is left alone. It needs an operator key."""
-        return self._list(Page[CrawledHost], path("prices", "hosts"), limit)
+        return self._list(Page[CrawledHost], path("prices", "hosts"), limit, count_up_to=count_up_to)
