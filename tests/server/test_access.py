@@ -14,6 +14,7 @@ OPEN = {
     "GET /healthz",
     "GET /readyz",
     "GET /openapi.json",
+    "GET /",
     "GET /docs",
     "GET /static/{file}",
     "GET /unsubscribe/{token}",

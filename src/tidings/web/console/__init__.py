@@ -26,4 +26,4 @@ _SUBJECTS = (
     *(topics, imports, suppressions, templates, categories),
     *(links, products, queues, providers, hooks, access),
 )
-routes = [route for module in _SUBJECTS for route in module.routes]
+routes = [route for module in _SUBJECTS for route in module.routes] + entrance.front_door

@@ -4,7 +4,7 @@ import re
 
 from tidings.api.call import Call
 from tidings.api.routes import admin
-from tidings.api.routing import Access, Content
+from tidings.api.routing import Access, Content, Routes
 from tidings.errors import Forbidden, Unauthorized
 from tidings.web import cookies
 from tidings.web.console import sessions
@@ -15,6 +15,7 @@ from tidings.web.console.visit import Visit, redirect
 from tidings.web.page import HTML
 
 routes = Pages()
+front_door = Routes("Pages")
 
 _OWN_PAGE = re.compile(r"/console(?:[/?][!-~]*)?")
 
@@ -37,9 +38,9 @@ async def sign_in(call: Call) -> Content:
     return redirect(form.get("next") if _OWN_PAGE.fullmatch(form.get("next")) else "/console", cookie)
 
 
-@routes.add("GET /", access=Access.OPEN)
+@front_door.add("GET /", access=Access.OPEN)
 @routes.add("GET /console/", access=Access.OPEN)
-async def to_console(call: Call) -> Content:
+async def drop_slash(call: Call) -> Content:
     return redirect("/console")
 
 
