@@ -250,7 +250,7 @@ def _preset(given: Presets, setting: str) -> Any:
 
 
 def _agreed(defaults: Sequence[TopicSettings], setting: str) -> Any:
-    values = [value for settings in defaults if (value := getattr(settings, setting, None)) is not None]
+    values = [value for settings in defaults if (value := getattr(settings, setting)) is not None]
     if any(value != values[0] for value in values):
         field = "from" if setting == "sender" else setting
         raise Invalid(
